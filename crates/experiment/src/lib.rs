@@ -1,13 +1,25 @@
 //! Experiments on Weir: scenarios, a central limiter to compare with, live runs and reports.
 //!
+//! A [`Scenario`] makes [`Arrival`]s. Live regions or a simulator answer them, giving one [`Run`]
+//! for each scope, and a [`Report`] measures the runs against the [`central`] limiter.
+//!
 //! Times are whole milliseconds since the start of a run. A region is its index in
 //! [`Scenario::regions`].
 
+mod command;
+mod live;
+mod load;
 mod reference;
+mod report;
 mod run;
 mod scenario;
+mod text;
 
+pub use command::{Error, OutputArgs, ScenarioArgs, progress};
+pub use live::{LiveError, SkewArgs};
+pub use load::{LoadError, Overrides, Span, built_in_names};
 pub use reference::{Audit, Limiter, audit, central};
+pub use report::{Counts, Measures, Mode, Percentiles, Report};
 pub use run::{Record, Replication, Run};
 pub use scenario::{
     Algorithm, Arrival, BurstSize, Delays, Fault, FaultKind, Limits, Rate, Region, Rule, Scenario,

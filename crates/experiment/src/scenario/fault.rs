@@ -94,6 +94,11 @@ impl FaultKind {
 }
 
 impl Fault {
+    /// When it starts and, if it does, when it ends.
+    pub fn edges(&self) -> impl Iterator<Item = u64> {
+        [self.from_ms].into_iter().chain(self.until_ms)
+    }
+
     pub fn is_active(&self, at_ms: u64) -> bool {
         self.from_ms <= at_ms && self.until_ms.is_none_or(|until| at_ms < until)
     }
@@ -115,9 +120,9 @@ impl Scenario {
 
     /// The limit that a run is held to: while regions disagree, the highest.
     pub fn limits(&self) -> Limits {
-        let edges = self.faults.iter().flat_map(|fault| [Some(fault.from_ms), fault.until_ms]);
+        let edges = self.faults.iter().flat_map(Fault::edges);
         let highest = |at_ms| (0..self.regions.len()).map(|r| self.limit_in(r, at_ms)).max();
-        let mut steps: Vec<_> = (edges.flatten().chain([0]))
+        let mut steps: Vec<_> = (edges.chain([0]))
             .map(|at_ms| (at_ms as i64, highest(at_ms).unwrap_or(self.rule.limit)))
             .collect();
         steps.sort_unstable();

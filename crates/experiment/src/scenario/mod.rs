@@ -96,7 +96,7 @@ impl Delays {
     }
 
     /// The demo's delays between regions that have its names, and 50 ms between all others.
-    fn demo(regions: &[Region]) -> Self {
+    pub(crate) fn demo(regions: &[Region]) -> Self {
         let mut delays = Self::uniform(50);
         let index = |name| regions.iter().position(|region| region.name == name);
         for (a, b, ms) in

@@ -6,6 +6,7 @@ use std::ops::Range;
 use rand::distr::weighted::WeightedIndex;
 use rand_chacha::ChaCha8Rng;
 use rand_distr::{Distribution, Exp1, Zipf};
+use weir_api::MAX_AMOUNT;
 
 use super::Rule;
 
@@ -121,6 +122,24 @@ impl Traffic {
         }
     }
 
+    /// How many arrivals to expect, worked out without making them.
+    pub(crate) fn expected(&self, rule: &Rule, duration_ms: u64) -> f64 {
+        let span = self.span(duration_ms);
+        let length_ms = span.end.saturating_sub(span.start);
+        match &self.shape {
+            Shape::Steady { rate, .. } | Shape::Moving { rate, .. } | Shape::Zipf { rate, .. } => {
+                length_ms as f64 / self.gap_ms(*rate, rule)
+            }
+            Shape::Burst { size, every_ms, .. } => {
+                let bursts = length_ms.div_ceil(every_ms.unwrap_or(u64::MAX));
+                bursts as f64 * self.checks(*size, rule).max(1) as f64
+            }
+            Shape::Trace(rows) => {
+                rows.iter().filter(|row| span.contains(&(self.from_ms + row.at_ms))).count() as f64
+            }
+        }
+    }
+
     pub(super) fn arrivals(
         &self,
         rule: &Rule,
@@ -160,7 +179,7 @@ impl Traffic {
             Shape::Trace(rows) => (rows.iter())
                 .map(|row| Arrival {
                     at_ms: self.from_ms + row.at_ms,
-                    cost: row.cost * self.cost,
+                    cost: row.cost.saturating_mul(self.cost).min(MAX_AMOUNT),
                     ..*row
                 })
                 .filter(|row| span.contains(&row.at_ms))
