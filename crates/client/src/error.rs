@@ -6,7 +6,7 @@ use weir_api::Problem;
 /// Why a call got no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0:?} is not a URL such as http://127.0.0.1:8081")]
+    #[error("{0:?} is not a plain HTTP URL such as http://127.0.0.1:8081")]
     Url(String),
     #[error("the token holds characters that a header cannot carry")]
     Token,
