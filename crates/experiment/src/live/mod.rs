@@ -4,6 +4,8 @@ mod cuts;
 mod error;
 mod probe;
 mod send;
+#[cfg(test)]
+mod tests;
 
 use std::env;
 use std::path::PathBuf;

@@ -84,7 +84,7 @@ impl Scenario {
         let stem = || source.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let scenario = Self {
             name: file.name.unwrap_or_else(stem),
-            description: file.description.unwrap_or_default(),
+            description: overrides.description().or(file.description).unwrap_or_default(),
             delays: delays(&entries, &file.delays.unwrap_or_default())?,
             scopes: scopes(source, &file.scopes, overrides)?.unwrap_or(defaults.scopes),
             seed: overrides.seed.or(seed).unwrap_or(defaults.seed),

@@ -33,6 +33,17 @@ pub struct Overrides {
 }
 
 impl Overrides {
+    /// Takes the place of a description, which would be untrue of the changed traffic.
+    pub(super) fn description(&self) -> Option<String> {
+        let rate = self.rate.map(|rate| match rate {
+            Rate::PerSecond(checks) => format!("at {} a second", (checks * 100.0).round() / 100.0),
+            Rate::TimesLimit(times) => format!("at {times} times the limit"),
+        });
+        let mix = self.mix.as_ref().map(|mix| format!("with the mix {mix}"));
+        let changes: Vec<_> = rate.into_iter().chain(mix).collect();
+        (!changes.is_empty()).then(|| format!("Traffic {}.", changes.join(", ")))
+    }
+
     /// Sets the rate and the mix of every entry that has one. A flag that changes nothing is an
     /// error, or its user would read the results as if it had.
     pub(super) fn reshape(

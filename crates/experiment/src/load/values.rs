@@ -1,4 +1,4 @@
-//! Single values, spelled alike in scenario files, traces and flags. An error is the cause in words.
+//! Single values, spelled alike in scenario files, traces and flags. An error is a sentence.
 
 use std::ops::RangeInclusive;
 use std::str::FromStr;

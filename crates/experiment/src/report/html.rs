@@ -66,7 +66,8 @@ impl Report {
             ))
             (section(
                 "Wrongful denials",
-                "Checks per window that were denied although that same limiter had room.",
+                "Checks per window that were denied although that same limiter had room. Under \
+                 overload, one unused place makes many of them.",
                 wrongly_denied,
             ))
             (section(

@@ -8,7 +8,7 @@ use super::{Region, Scenario};
 pub struct Fault {
     pub kind: FaultKind,
     pub from_ms: u64,
-    /// `None` lasts to the end of the run. A fault that [is instant](FaultKind::is_instant) has none.
+    /// `None` lasts to the end of the run. An [instant](FaultKind::is_instant) fault has none.
     pub until_ms: Option<u64>,
 }
 
