@@ -1,0 +1,59 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// The answer to a check.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decision {
+    pub allowed: bool,
+    /// Absent when no rule applied.
+    #[serde(flatten)]
+    pub quota: Option<Quota>,
+    /// A lone client that waits this long passes. Absent when waiting cannot help.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// A leaky bucket has queued the request: go on after this long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay_ms: Option<u64>,
+    /// How long the check waited to borrow from other regions, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waited_ms: Option<u64>,
+    /// The region's store could not be asked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub degraded: bool,
+    /// Rules that matched but lacked an attribute of their key.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Arc<str>>,
+}
+
+/// The rule that denied, or else the one with the smallest fraction left.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Quota {
+    pub rule: Arc<str>,
+    pub limit: u64,
+    pub remaining: u64,
+    /// Until the window ends, or a bucket or log frees its next unit.
+    pub reset_ms: u64,
+    pub window_ms: u64,
+}
+
+/// Why a check was denied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    OverLimit,
+    CostExceedsLimit,
+    MissingAttribute,
+    StoreUnavailable,
+    RegionUnreachable,
+}
+
+/// An `application/problem+json` body (RFC 9457).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub title: String,
+    pub status: u16,
+    pub detail: String,
+}

@@ -1,0 +1,18 @@
+//! What goes over Weir's HTTP API: requests, answers and rate limit headers.
+
+mod decision;
+mod headers;
+mod request;
+
+pub use decision::{Decision, Problem, Quota, Reason};
+pub use headers::write_headers;
+pub use request::{Attributes, Batch, Check};
+
+/// The largest limit, burst or cost. Sums of a few stay exact in Redis's Lua, which has only doubles.
+pub const MAX_AMOUNT: u64 = 999_999_999_999_999;
+/// The most attributes in one check.
+pub const MAX_ATTRIBUTES: usize = 64;
+/// The longest endpoint, method, attribute name or attribute value, in bytes.
+pub const MAX_TEXT_BYTES: usize = 8192;
+/// The most checks in one batch.
+pub const MAX_BATCH: usize = 1000;

@@ -1,0 +1,46 @@
+//! What a check that found too few rights can expect.
+
+use super::{Market, lending};
+use crate::cell::first_time;
+use crate::{Millis, RegionSet};
+
+impl Market<'_> {
+    fn remaining_at(&self, time: Millis) -> i64 {
+        let loads = (0..self.regions.count()).map(|region| self.load(region, time));
+        loads.fold(self.cell.spec.capacity as i64, i64::saturating_sub)
+    }
+
+    /// What is left of the whole limit, as far as this region knows.
+    pub fn remaining(&self) -> u64 {
+        self.remaining_at(self.cell.time).max(self.cell.room()).max(0) as u64
+    }
+
+    /// How long until the regions together have room for `cost`, if nothing else is admitted.
+    pub fn wait_for(&self, cost: u64) -> Option<Millis> {
+        let now = self.cell.time;
+        let fits = |time| self.remaining_at(time) >= cost as i64;
+        first_time(now, self.cell.expires_at(), fits).map(|time| time - now)
+    }
+
+    /// The most that this region could admit with all that the `reachable` ones have free.
+    pub fn obtainable(&self, reachable: RegionSet) -> u64 {
+        self.gather(reachable, |_| 0.0)
+    }
+
+    /// The same, less what they will have spent themselves by the time they are asked.
+    pub fn likely_obtainable(&self, reachable: RegionSet) -> u64 {
+        self.gather(reachable, |peer| {
+            let appetite = self.appetite(peer);
+            appetite.unreported + appetite.rate * lending::ONE_WAY as f64 + appetite.waiting as f64
+        })
+    }
+
+    fn gather(&self, reachable: RegionSet, spent_meanwhile: impl Fn(usize) -> f64) -> u64 {
+        let now = self.cell.time;
+        let free = |region| self.held_at(region, now) - self.load(region, now);
+        let peers = self.regions.peers().filter(|peer| reachable.contains(*peer));
+        let spare = peers.map(|peer| (free(peer) - spent_meanwhile(peer) as i64).max(0));
+        let most = spare.fold(free(self.regions.own()) - self.terms(now).1, i64::saturating_add);
+        most.min(self.remaining_at(now)).max(0) as u64
+    }
+}

@@ -1,0 +1,212 @@
+//! Reads one rule's fields, and checks that they make sense together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::condition::Condition;
+use super::definition::Tiers;
+use super::path::Pattern;
+use super::values::{choose, field, parse_amount, parse_choice, parse_duration, parse_switch};
+use super::{
+    Algorithm, Calendar, Definition, Mistake, Node, OnMissing, OnStoreFailure, Scope, Value, Window,
+};
+use crate::{Meter, Millis};
+
+/// The longest name: it is sent in headers.
+const MAX_NAME_BYTES: usize = 512;
+const MAX_WAIT: Millis = 10_000;
+
+/// Reads one field into what is being built.
+pub type Reader<T> = fn(&mut T, &Node) -> Result<(), Mistake>;
+
+fn set<T>(field: &mut T, value: Result<impl Into<T>, Mistake>) -> Result<(), Mistake> {
+    value.map(|value| *field = value.into())
+}
+
+fn word(node: &Node) -> Result<String, Mistake> {
+    node.read(|text| match text.len() {
+        ..=MAX_NAME_BYTES if text.contains(char::is_control) => {
+            Err("must not hold a control character".into())
+        }
+        ..=MAX_NAME_BYTES => Ok(text.into()),
+        _ => Err(format!("is longer than the limit of {MAX_NAME_BYTES} bytes")),
+    })
+}
+
+fn attribute(node: &Node) -> Result<String, Mistake> {
+    let name = word(node)?;
+    if name.contains(',') {
+        return Err(node.mistake(format!(
+            "{name:?} is one attribute with a comma in it; a list is written [a, b]"
+        )));
+    }
+    Ok(name)
+}
+
+fn all<T: Ord>(
+    node: &Node,
+    read: impl Fn(&Node) -> Result<T, Mistake>,
+) -> Result<BTreeSet<T>, Mistake> {
+    node.items()?.iter().map(read).collect()
+}
+
+fn method(text: &str) -> Result<String, String> {
+    if !text.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte)) {
+        return Err(format!(
+            "must be a method such as POST, or a list such as [GET, POST], not {text:?}"
+        ));
+    }
+    Ok(text.to_ascii_uppercase())
+}
+
+fn window(text: &str) -> Result<Window, String> {
+    match choose(text, Calendar::NAMES) {
+        Some(calendar) => Ok(Window::Calendar(calendar)),
+        None => positive(parse_duration(text)?).map(Window::Every),
+    }
+}
+
+fn positive(number: u64) -> Result<u64, String> {
+    if number == 0 { Err("must be above 0".into()) } else { Ok(number) }
+}
+
+fn max_wait(text: &str) -> Result<Millis, String> {
+    let wait = parse_duration(text)?;
+    if wait > MAX_WAIT {
+        Err(format!("must be at most 10s, and {text:?} is more; milliseconds are written 500ms"))
+    } else {
+        Ok(wait)
+    }
+}
+
+fn timezone(text: &str) -> Result<String, String> {
+    let zone = jiff::tz::TimeZone::get(text)
+        .map_err(|_| format!("{text:?} is not a time zone name such as Europe/Berlin"))?;
+    Ok(zone.iana_name().unwrap_or(text).into())
+}
+
+fn tiers(node: &Node) -> Result<Tiers, Mistake> {
+    let limits: Reader<Tiers> = |tiers, node| {
+        let tier =
+            |(name, limit): &(Node, Node)| Ok((name.text()?.into(), limit.read(parse_amount)?));
+        set(
+            &mut tiers.limits,
+            node.entries("{pro: 1000}")?.iter().map(tier).collect::<Result<BTreeMap<_, _>, _>>(),
+        )
+    };
+    let fields: &[(&str, Reader<Tiers>)] =
+        &[("by", |tiers, node| set(&mut tiers.by, attribute(node))), ("limits", limits)];
+    read_whole(node, fields, "{by: plan, limits: {pro: 1000}}")
+}
+
+/// A rule's fields, each with its reader.
+pub const FIELDS: &[(&str, Reader<Definition>)] = &[
+    ("name", |rule, node| set(&mut rule.name, word(node))),
+    ("id", |rule, node| set(&mut rule.id, word(node))),
+    ("endpoint", |rule, node| set(&mut rule.endpoint, all(node, |item| item.read(Pattern::parse)))),
+    ("method", |rule, node| set(&mut rule.method, all(node, |item| item.read(method)))),
+    ("key", |rule, node| set(&mut rule.key, all(node, attribute))),
+    ("on_missing", |rule, node| {
+        set(&mut rule.on_missing, node.read(|text| parse_choice(text, OnMissing::NAMES)))
+    }),
+    ("limit", |rule, node| set(&mut rule.limit, node.read(parse_amount))),
+    ("window", |rule, node| set(&mut rule.window, node.read(window))),
+    ("timezone", |rule, node| set(&mut rule.timezone, node.read(timezone))),
+    ("anchor", |rule, node| set(&mut rule.anchor, attribute(node))),
+    ("algorithm", |rule, node| {
+        set(&mut rule.algorithm, node.read(|text| parse_choice(text, Algorithm::NAMES)))
+    }),
+    ("burst", |rule, node| set(&mut rule.burst, node.read(|text| positive(parse_amount(text)?)))),
+    ("scope", |rule, node| {
+        set(&mut rule.scope, node.read(|text| parse_choice(text, Scope::NAMES)))
+    }),
+    ("max_wait", |rule, node| set(&mut rule.max_wait, node.read(max_wait))),
+    ("cost_from", |rule, node| set(&mut rule.cost_from, attribute(node))),
+    ("when", |rule, node| set(&mut rule.when, Condition::read(node))),
+    ("unless", |rule, node| set(&mut rule.unless, Condition::read(node))),
+    ("tiers", |rule, node| set(&mut rule.tiers, tiers(node))),
+    ("shadow", |rule, node| set(&mut rule.shadow, node.read(parse_switch))),
+    ("on_store_failure", |rule, node| {
+        set(&mut rule.on_store_failure, node.read(|text| parse_choice(text, OnStoreFailure::NAMES)))
+    }),
+];
+
+/// The line of each field that a mapping has.
+pub type Lines = BTreeMap<&'static str, u64>;
+
+/// Reads a mapping's fields, and notes every mistake, among them each `required` field that it lacks.
+pub fn read_fields<T: Default>(
+    node: &Node,
+    fields: &[(&'static str, Reader<T>)],
+    required: &[&str],
+    example: &str,
+) -> Result<(T, Lines), Vec<Mistake>> {
+    let (mut built, mut lines, mut mistakes) = (T::default(), Lines::new(), Vec::new());
+    let mut misspelt = false;
+    for (key, value) in node.entries(example).map_err(|mistake| vec![mistake])? {
+        match key.read(|name| field(name, fields)) {
+            Ok((name, _)) if lines.insert(name, key.line).is_some() => {
+                mistakes.push(key.mistake(format!("`{name}` is given twice")))
+            }
+            Ok((name, read)) => {
+                let Err(Mistake { line, cause }) = read(&mut built, value) else { continue };
+                let line = if matches!(value.value, Value::Null) { key.line } else { line };
+                mistakes.push(Mistake { line, cause: format!("`{name}` {cause}") });
+            }
+            Err(mistake) => {
+                misspelt = true;
+                mistakes.push(mistake);
+            }
+        }
+    }
+    let missing = required.iter().filter(|name| !misspelt && !lines.contains_key(**name));
+    mistakes.extend(missing.map(|name| node.mistake(format!("`{name}` is required"))));
+    if mistakes.is_empty() { Ok((built, lines)) } else { Err(mistakes) }
+}
+
+/// Reads a nested mapping that must have all its fields.
+fn read_whole<T: Default>(
+    node: &Node,
+    fields: &[(&'static str, Reader<T>)],
+    example: &str,
+) -> Result<T, Mistake> {
+    let names: Vec<&str> = fields.iter().map(|(name, _)| *name).collect();
+    read_fields(node, fields, &names, example)
+        .map(|(built, _)| built)
+        .map_err(|mut mistakes| mistakes.remove(0))
+}
+
+pub fn read_rule(node: &Node) -> Result<(Definition, Lines), Vec<Mistake>> {
+    let example = "{key: user_id, limit: 100, window: 60}";
+    let (rule, lines) = read_fields(node, FIELDS, &["limit", "window"], example)?;
+    let on_line = |(field, cause): (&str, &str)| {
+        lines.get(field).map(|line| Mistake { line: *line, cause: format!("`{field}` {cause}") })
+    };
+    let mut mistakes: Vec<Mistake> = conflicts(&rule).filter_map(on_line).collect();
+    if rule.name().len() > MAX_NAME_BYTES {
+        mistakes.push(
+            node.mistake(
+                "the name derived for this rule is too long for a header: give it a `name`",
+            ),
+        );
+    }
+    if mistakes.is_empty() { Ok((rule, lines)) } else { Err(mistakes) }
+}
+
+/// The fields that this rule must not have, each with the reason.
+fn conflicts(rule: &Definition) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let (calendar, exact) = (rule.meter() == Meter::Calendar, rule.scope == Scope::Exact);
+    [
+        ("burst", rule.meter() != Meter::Bucket, "applies only to token_bucket and leaky_bucket"),
+        ("burst", rule.limit == 0 && rule.tiers.is_some(), "scales with the tier, which it cannot do from a limit of 0"),
+        ("max_wait", !exact, "applies only to scope: exact"),
+        ("timezone", !calendar, "applies only to the windows day, week and month"),
+        ("anchor", rule.window != Window::Calendar(Calendar::Month), "applies only to window: month"),
+        (
+            "algorithm",
+            calendar && rule.algorithm != Some(Algorithm::FixedWindow),
+            "is always fixed_window in a calendar window; for another, write a duration such as 24h or 30d",
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(field, refused, cause)| refused.then_some((field, cause)))
+}

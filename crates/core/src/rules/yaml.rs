@@ -1,0 +1,139 @@
+//! YAML as a tree that remembers its lines, so that every mistake in a file can be named at once.
+
+use std::fmt;
+
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_saphyr::Spanned;
+
+/// Something wrong in a file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{line}: {cause}")]
+pub struct Mistake {
+    pub line: u64,
+    pub cause: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub line: u64,
+    pub value: Value,
+}
+
+/// Scalars are all text, so that `100` and `"100"` mean the same.
+#[derive(Clone, Debug)]
+pub enum Value {
+    Null,
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<(Node, Node)>),
+}
+
+impl Node {
+    pub fn parse(text: &str) -> Result<Self, Mistake> {
+        let options = serde_saphyr::options! {
+            strict_booleans: true,
+            leading_zero_numbers_as_strings: true,
+            with_snippet: false,
+            budget: serde_saphyr::budget! {
+                max_events: 8_000_000,
+                max_nodes: 4_000_000,
+                max_merge_keys: super::MAX_RULES,
+                max_aliases: 4 * super::MAX_RULES,
+                enforce_alias_anchor_ratio: false,
+            },
+        };
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| Mistake {
+            line: error.location().map_or(1, |location| location.line()),
+            cause: error.render_with_formatter(&serde_saphyr::UserMessageFormatter),
+        })
+    }
+
+    pub fn mistake(&self, cause: impl Into<String>) -> Mistake {
+        Mistake { line: self.line, cause: cause.into() }
+    }
+
+    pub fn text(&self) -> Result<&str, Mistake> {
+        match &self.value {
+            Value::Text(text) if !text.trim().is_empty() => Ok(text.trim()),
+            Value::Null | Value::Text(_) => Err(self.mistake("has no value")),
+            Value::List(_) => Err(self.mistake("must be one value, not a list")),
+            Value::Map(_) => Err(self.mistake("must be one value, not a mapping")),
+        }
+    }
+
+    /// Reads the node's text, and puts a failure on the node's line.
+    pub fn read<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, Mistake> {
+        parse(self.text()?).map_err(|cause| self.mistake(cause))
+    }
+
+    /// The items of a list, or the node itself as a list of one.
+    pub fn items(&self) -> Result<&[Self], Mistake> {
+        match &self.value {
+            Value::List(items) if items.is_empty() => Err(self.mistake("is an empty list")),
+            Value::List(items) => Ok(items),
+            _ => Ok(std::slice::from_ref(self)),
+        }
+    }
+
+    /// The entries of a mapping. `example` shows one in the mistake for anything else.
+    pub fn entries(&self, example: &str) -> Result<&[(Self, Self)], Mistake> {
+        match &self.value {
+            Value::Map(entries) if !entries.is_empty() => Ok(entries),
+            _ => Err(self.mistake(format!("must be a mapping, such as {example}"))),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Spanned { value, referenced, .. } = Spanned::deserialize(deserializer)?;
+        Ok(Self { line: referenced.line().max(1), value })
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ValueVisitor)
+    }
+}
+
+struct ValueVisitor;
+
+macro_rules! as_text {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Value, E> {
+            Ok(Value::Text(value.to_string()))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for ValueVisitor {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a value, a list or a mapping")
+    }
+
+    as_text!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<S: SeqAccess<'de>>(self, mut list: S) -> Result<Value, S::Error> {
+        std::iter::from_fn(|| list.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::List)
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Value, M::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::Map)
+    }
+}

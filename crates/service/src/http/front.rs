@@ -1,0 +1,124 @@
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use bytes::Bytes;
+use http::Method;
+use hyper::body::{Body, Incoming};
+use hyper::service::Service as _;
+use hyper_util::service::TowerToHyperService;
+use prometheus_client::registry::Registry;
+use serde::Serialize;
+use tokio::time::Instant;
+use weir_api::{Batch, Check, Decision};
+
+use super::answer::{self, Problem};
+use super::body::{self, MAX_BATCH_BYTES, MAX_BODY_BYTES};
+use super::guard::{Token, admit};
+use super::probes;
+use crate::Limiter;
+
+#[derive(Clone)]
+pub struct Options {
+    pub api_token: Option<Token>,
+    pub registry: Arc<Registry>,
+    pub is_ready: Arc<dyn Fn() -> bool + Send + Sync>,
+}
+
+/// Answers one runtime's requests.
+pub struct Front {
+    api: Option<Arc<Api>>,
+    router: TowerToHyperService<Router>,
+}
+
+struct Api {
+    limiter: Limiter,
+    token: Option<Token>,
+}
+
+impl Front {
+    pub fn new(limiter: Limiter, options: &Options) -> Self {
+        let api = Arc::new(Api { limiter, token: options.api_token.clone() });
+        let routes = Router::new()
+            .route(
+                "/v1/check",
+                post(async |State(api): State<Arc<Api>>, call: Request| {
+                    api.timed(api.check(call)).await
+                }),
+            )
+            .route(
+                "/v1/check/batch",
+                post(async |State(api): State<Arc<Api>>, call: Request| {
+                    api.timed(api.batch(call)).await
+                }),
+            )
+            .with_state(api.clone());
+        let is_ready = options.is_ready.clone();
+        Self {
+            api: Some(api),
+            ..Self::only(probes(routes, options.registry.clone(), move || is_ready()))
+        }
+    }
+
+    /// A front with no check path.
+    pub fn only(router: Router) -> Self {
+        Self { api: None, router: TowerToHyperService::new(router) }
+    }
+
+    pub(super) async fn answer(&self, call: http::Request<Incoming>) -> Response {
+        // Routing would cost a fifth of a check, so the one hot route is taken first.
+        if let Some(api) = &self.api
+            && call.method() == Method::POST
+            && call.uri().path() == "/v1/check"
+        {
+            return api.timed(api.check(call)).await;
+        }
+        let Ok(response) = Box::pin(self.router.call(call)).await;
+        response
+    }
+}
+
+impl Api {
+    async fn timed(&self, answer: impl Future<Output = Result<Response, Problem>>) -> Response {
+        let (metrics, started) = (&self.limiter.service.metrics, Instant::now());
+        match answer.await {
+            Ok(response) => {
+                metrics.duration.observe(started.elapsed().as_secs_f64());
+                response
+            }
+            Err(problem) => {
+                metrics.refused.inc();
+                problem.into_response()
+            }
+        }
+    }
+
+    async fn check(
+        &self,
+        call: http::Request<impl Body<Data = Bytes> + Unpin>,
+    ) -> Result<Response, Problem> {
+        let (head, body) = call.into_parts();
+        admit(self.token.as_ref(), &head.headers)?;
+        let body = body::read(body, MAX_BODY_BYTES).await?;
+        let check: Check = serde_json::from_slice(&body)?;
+        let decision = self.limiter.check(&check).await.map_err(Problem::bad_request)?;
+        Ok(answer::decision(&decision, head.headers))
+    }
+
+    async fn batch(&self, call: Request) -> Result<Response, Problem> {
+        #[derive(Serialize)]
+        struct Results {
+            results: Vec<Decision>,
+        }
+        admit(self.token.as_ref(), call.headers())?;
+        let body = body::read(call.into_body(), MAX_BATCH_BYTES).await?;
+        let Batch { checks } = serde_json::from_slice(&body)?;
+        let refused =
+            |(index, refusal)| Problem::bad_request(format_args!("checks: {index}: {refusal}"));
+        Ok(answer::json(&Results {
+            results: self.limiter.check_all(&checks).await.map_err(refused)?,
+        }))
+    }
+}

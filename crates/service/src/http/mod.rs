@@ -1,0 +1,15 @@
+//! The HTTP front end.
+
+mod answer;
+mod body;
+mod connection;
+mod front;
+mod guard;
+mod listener;
+mod probes;
+
+pub use connection::serve;
+pub use front::{Front, Options};
+pub use guard::Token;
+pub use listener::{Accepted, Listener, MAX_CONNECTIONS, accept};
+pub use probes::probes;

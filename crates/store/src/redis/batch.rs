@@ -1,0 +1,134 @@
+//! Decides many checks in one call of the script.
+//!
+//! Whatever has queued while a call was in flight goes in the next, with no timer. The script
+//! returns the cells as it found them, and the same checks are run on those here: so Lua only
+//! updates cells, and everything that an answer says is worked out once, in Rust.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use indexmap::IndexSet;
+use smallvec::SmallVec;
+use tokio::sync::{mpsc, oneshot};
+use weir_core::cell::{self, Cell, Charge, Intent};
+use weir_core::{Key, Spec};
+
+use super::Remote;
+use super::codec::Writer;
+use crate::{Charges, Checked, StoreError};
+
+/// A script blocks Redis's other clients, so a call stays around a millisecond.
+const MAX_BATCH: usize = 400;
+/// Lua's `unpack` fails near 8,000 values.
+pub const MAX_CHARGES: usize = 1000;
+const MAX_IN_FLIGHT: usize = 2;
+
+pub struct Job {
+    pub charges: Charges,
+    pub reply: oneshot::Sender<Result<Checked, StoreError>>,
+}
+
+pub async fn run(remote: Arc<Remote>, mut queue: mpsc::Receiver<Job>, timeout: Duration) {
+    let mut in_flight = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            biased;
+            Some(()) = in_flight.next() => {}
+            job = queue.recv(), if in_flight.len() < MAX_IN_FLIGHT => {
+                let Some(job) = job else { return };
+                let (mut size, mut jobs) = (job.charges.len(), vec![job]);
+                jobs.reserve(queue.len().min(MAX_BATCH));
+                while size < MAX_BATCH && let Ok(job) = queue.try_recv() {
+                    size += job.charges.len();
+                    jobs.push(job);
+                }
+                in_flight.push(decide(&remote, jobs, timeout));
+            }
+        }
+    }
+}
+
+/// All of a charge but its key. Most charges in a batch have the same few.
+type Shape = (Spec, u64, u64, Intent);
+
+/// A batch as the script takes it.
+struct Plan {
+    keys: Vec<Key>,
+    /// For each charge in turn, the place of its key.
+    places: Vec<usize>,
+    arguments: Writer,
+}
+
+impl Plan {
+    fn new(jobs: &[Job]) -> Self {
+        let (mut keys, mut shapes) =
+            (IndexSet::<Key>::with_capacity(jobs.len()), Vec::<Shape>::new());
+        let (mut places, mut steps) =
+            (Vec::with_capacity(jobs.len()), Vec::with_capacity(2 * jobs.len()));
+        for Job { charges, .. } in jobs {
+            for (index, &Charge { key, spec, share, cost, intent }) in charges.iter().enumerate() {
+                let shape = (spec, share, cost, intent);
+                let known = shapes.iter().rev().take(8).position(|known| *known == shape);
+                let number = known.map(|back| shapes.len() - back).unwrap_or_else(|| {
+                    shapes.push(shape);
+                    shapes.len()
+                }) as i64;
+                let place = keys.insert_full(key).0;
+                places.push(place);
+                // A negative shape says that the check has more charges.
+                steps.extend([
+                    place as i64 + 1,
+                    if index + 1 < charges.len() { -number } else { number },
+                ]);
+            }
+        }
+        let mut arguments = Writer::default();
+        arguments.array(shapes.len());
+        for (spec, share, cost, intent) in shapes {
+            let intent = match intent {
+                Intent::Peek => -2,
+                Intent::Spend => -1,
+                Intent::Wait(waiting) => waiting as i64,
+            };
+            arguments.terms(&spec, share, 2).numbers([cost as i64, intent]);
+        }
+        arguments.array(steps.len()).numbers(steps);
+        Self { keys: keys.into_iter().collect(), places, arguments }
+    }
+}
+
+async fn decide(remote: &Remote, jobs: Vec<Job>, timeout: Duration) {
+    let Plan { keys, places, arguments } = Plan::new(&jobs);
+    let mut found = match remote.find("check", &keys, arguments.as_bytes(), timeout).await {
+        Ok(found) => found,
+        Err(error) => {
+            return jobs.into_iter().for_each(|job| drop(job.reply.send(Err(error.clone()))));
+        }
+    };
+    let moment = found.header.moment(found.now);
+    let mut uses = vec![0_u32; keys.len()];
+    places.iter().for_each(|place| uses[*place] += 1);
+    let mut places = places.as_slice();
+    for Job { charges, reply } in jobs {
+        let own = places.split_off(..charges.len()).expect("every charge has a place");
+        let cell = |(place, charge): (&usize, &Charge)| {
+            found.cells[*place].take().unwrap_or_else(|| Cell::new(charge.spec, moment.now))
+        };
+        let mut cells: SmallVec<_> = own.iter().zip(&charges).map(cell).collect();
+        let admitted = cell::check(&mut cells, &charges, moment, |index, cell, _| {
+            uses[own[index]] -= 1;
+            if uses[own[index]] > 0 {
+                found.cells[own[index]] = Some(cell.clone());
+            }
+        });
+        // The caller may have gone.
+        let _ = reply.send(Ok(Checked {
+            admitted,
+            recovered: moment.recovered,
+            reachable: found.reachable,
+            cells,
+        }));
+    }
+}

@@ -1,0 +1,123 @@
+//! Calls of the Lua script, and the header's format.
+
+use std::sync::LazyLock;
+
+use redis::{Cmd, Value};
+use weir_core::replication::Header;
+use weir_core::{Key, Millis, RegionSet};
+
+use super::keys::Names;
+use crate::{Clock, StoreError};
+
+/// With the first line, Redis refuses the whole script on a replica or when it is out of memory,
+/// where it would otherwise fail half-way.
+pub const SOURCE: &str = concat!(
+    "#!lua\n",
+    include_str!("lua/1-cell.lua"),
+    include_str!("lua/2-log.lua"),
+    include_str!("lua/3-rights.lua"),
+    include_str!("lua/4-time.lua"),
+    include_str!("lua/5-room.lua"),
+    include_str!("lua/6-check.lua"),
+    include_str!("lua/7-amend.lua"),
+    include_str!("lua/8-shard.lua"),
+);
+
+static SHA: LazyLock<String> = LazyLock::new(|| redis::Script::new(SOURCE).get_hash().into());
+
+/// The start of a Redis process's `run_id`.
+pub type ServerId = [u8; 16];
+
+const HEADER_VERSION: u8 = 1;
+
+/// Builds the calls for one shard.
+#[derive(Clone)]
+pub struct Script {
+    pub names: Names,
+    /// Replaces Redis's clock, to replay a trace.
+    pub clock: Option<Clock>,
+}
+
+impl Script {
+    /// The arguments of the `operation` are to be added.
+    pub fn call(&self, operation: &str, server: &ServerId, keys: &[Key], bytes: usize) -> Cmd {
+        let mut call = Cmd::with_capacity(16 + keys.len(), 256 + 24 * keys.len() + bytes);
+        call.arg("EVALSHA").arg(&*SHA).arg(self.names.fixed.len() + keys.len());
+        for name in &self.names.fixed {
+            call.arg(name.as_slice());
+        }
+        for key in keys {
+            call.arg(self.names.cell(*key).as_slice());
+        }
+        call.arg(operation).arg(server.as_slice());
+        match &self.clock {
+            Some(clock) => call.arg(clock()),
+            None => call.arg(""),
+        };
+        call
+    }
+}
+
+/// A header as Redis holds it behind the server's id: version, incarnation, recovered, view.
+pub fn encode_header(header: &Header) -> Vec<u8> {
+    [
+        &[HEADER_VERSION],
+        &header.incarnation.to_be_bytes()[..],
+        &[u8::from(header.recovered)],
+        &header.view,
+    ]
+    .concat()
+}
+
+fn decode_header(stored: &[u8]) -> Option<Header> {
+    let (&HEADER_VERSION, rest) = stored.get(size_of::<ServerId>()..)?.split_first()? else {
+        return None;
+    };
+    let (incarnation, rest) = rest.split_first_chunk()?;
+    let (recovered, view) = rest.split_first()?;
+    Some(Header {
+        incarnation: u64::from_be_bytes(*incarnation),
+        recovered: *recovered == 1,
+        view: view.into(),
+    })
+}
+
+/// What the script found, before it changed any cell.
+pub struct Found {
+    pub now: Millis,
+    pub header: Header,
+    pub reachable: RegionSet,
+    pub cells: Vec<Option<weir_core::cell::Cell>>,
+}
+
+pub fn unreadable() -> StoreError {
+    StoreError::Unanswered("it holds data that this release cannot read".into())
+}
+
+impl Found {
+    pub fn decode(reply: &Value) -> Result<Self, StoreError> {
+        let Some([Value::BulkString(header), reachable, cells @ .., Value::Int(now)]) =
+            reply.as_sequence()
+        else {
+            return Err(unreadable());
+        };
+        let cell = |value: &Value| match value {
+            Value::BulkString(bytes) => {
+                super::codec::decode_cell(bytes).map(Some).ok_or_else(unreadable)
+            }
+            _ => Ok(None),
+        };
+        let reachable = match reachable {
+            Value::BulkString(bits) => {
+                bits.first_chunk().map_or(0, |bits| u32::from_be_bytes(*bits))
+            }
+            _ => 0,
+        };
+        Ok(Self {
+            now: *now as Millis,
+            header: decode_header(header).ok_or_else(unreadable)?,
+            reachable: RegionSet(reachable),
+            cells: cells.iter().map(cell).collect::<Result<_, _>>()?,
+        })
+    }
+}
