@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -48,6 +49,22 @@ pub enum Reason {
     MissingAttribute,
     StoreUnavailable,
     RegionUnreachable,
+    Banned,
+}
+
+/// The answer to a refund or a charge.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Adjustment {
+    /// The most that any one rule got back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refunded: Option<u64>,
+    /// The most that any one rule was charged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub charged: Option<u64>,
+    /// The amount for each rule that applied.
+    pub rules: BTreeMap<Arc<str>, u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Arc<str>>,
 }
 
 /// An `application/problem+json` body (RFC 9457).

@@ -2,11 +2,12 @@
 
 mod decision;
 mod headers;
+mod read;
 mod request;
 
-pub use decision::{Decision, Problem, Quota, Reason};
+pub use decision::{Adjustment, Decision, Problem, Quota, Reason};
 pub use headers::write_headers;
-pub use request::{Attributes, Batch, Check};
+pub use request::{Attributes, Batch, Check, Feedback};
 
 /// The largest limit, burst or cost. Sums of a few stay exact in Redis's Lua, which has only doubles.
 pub const MAX_AMOUNT: u64 = 999_999_999_999_999;

@@ -16,7 +16,7 @@ use crate::files::{parse_rules, read_text};
 use crate::reload::{ReloadMetrics, follow};
 use crate::serve::{Counters, Server};
 use crate::settings::Settings;
-use crate::{logging, server, shutdown_signal};
+use crate::{logging, replicate, server, shutdown_signal};
 
 const EXAMPLE_RULES: &str = include_str!("../../../regions/rules.yaml");
 
@@ -70,6 +70,7 @@ impl Args {
                 regions.clone(),
                 parse_rules(&path, &text, &regions, &secret)?,
                 steady_clock(),
+                settings.privacy(),
             );
             let address = format!("127.0.0.1:{}", self.port + index as u16);
             let listener =
@@ -87,6 +88,7 @@ impl Args {
                 metrics,
             );
             let status = replicator.status();
+            tokio::spawn(replicate::report(status.clone(), names[index].clone(), store.clone()));
             tokio::spawn(async move { replicator.run(&mut link).await });
 
             services.push(service.clone());

@@ -7,8 +7,9 @@ use axum::Router;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use weir_core::Regions;
-use weir_replicator::{Conditions, Metrics, Replicator, kafka_link, wire};
+use weir_replicator::{Conditions, Metrics, PeerReport, Replicator, Status, kafka_link, wire};
 use weir_service::http::{Front, probes};
+use weir_service::{PeerHealth, ReplicatorReport};
 use weir_store::{RedisOptions, Store};
 
 use crate::files::{parse_rules, read_text};
@@ -85,7 +86,9 @@ impl Args {
             &RedisOptions { timeout: options.timeout.max(STORE_TIMEOUT), ..options },
         )
         .await;
-        let replicator = Replicator::new(store, regions, rand::random(), fingerprints, metrics);
+        let replicator =
+            Replicator::new(store.clone(), regions.clone(), rand::random(), fingerprints, metrics);
+        tokio::spawn(report(replicator.status(), regions.name(regions.own()).into(), store));
 
         let (status, registry) = (replicator.status(), Arc::new(registry));
         let router = probes(Router::new(), registry, move || status.borrow().ready);
@@ -93,6 +96,27 @@ impl Args {
             served = server::run(vec![listener], 1, &settings, None, stop, async move || Front::only(router.clone())) => served,
             () = replicator.run(&mut link) => Ok(()),
         }
+    }
+}
+
+/// Tells the admin page, in every region, how a replicator stands.
+pub async fn report(status: watch::Receiver<Status>, region: String, store: Store) {
+    loop {
+        let Status { recovered, peers, .. } = status.borrow().clone();
+        let health = |PeerReport { name, reachable, lag_ms, differs }| PeerHealth {
+            name,
+            reachable,
+            lag_ms,
+            differs: differs.into_iter().map(Into::into).collect(),
+        };
+        let report = ReplicatorReport {
+            region: region.clone(),
+            recovered,
+            peers: peers.into_iter().map(health).collect(),
+        };
+        // The store reports its own outages.
+        let _ = report.post(&store).await;
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
 

@@ -74,14 +74,18 @@ impl Server {
         let draining = stop.clone();
         let options = Options {
             api_token: settings.api_token.as_deref().map(|token| Token::new(token.trim())),
+            admin_token: settings.admin_token.as_deref().map(|token| Token::new(token.trim())),
             registry: Arc::new(registry),
             is_ready: Arc::new(move || is_ready() && !draining.is_cancelled()),
         };
+        let limiter = counters.limiter(service.clone()).await;
+        // A store that is down now is caught up with when it is back.
+        let _ = limiter.catch_up().await;
         let (shared, own_counters) = (service.clone(), counters.clone());
         let front = async move || Front::new(own_counters.limiter(shared.clone()).await, &options);
         tokio::select! {
             served = server::run(listeners, workers, settings, Some(&service), stop, front) => served,
-            () = async { counters.limiter(service.clone()).await.upkeep().await } => Ok(()),
+            () = limiter.upkeep(rand::random()) => Ok(()),
         }
     }
 }
@@ -105,6 +109,7 @@ impl Args {
             regions.clone(),
             parse_rules(&path, &text, &regions, &secret)?,
             steady_clock(),
+            settings.privacy(),
         );
         let (mut registry, reloads, reloaded) =
             (Registry::default(), ReloadMetrics::default(), service.clone());

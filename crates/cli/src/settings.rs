@@ -11,6 +11,7 @@ use weir_core::rules::{
     KeySecret, Mistake, Node, Value, parse_amount, parse_choice, parse_duration,
 };
 use weir_replicator::KafkaSettings;
+use weir_service::Privacy;
 use weir_store::{RedisOptions, RedisUrl};
 
 use crate::files::{located, read_text};
@@ -137,6 +138,8 @@ settings! {
     link_delay: Option<LinkDelay>,
     link_cuts: Option<PathBuf>,
     api_token: Option<String>,
+    admin_token: Option<String>,
+    secret_attributes: List,
     key_secret: Option<String>,
     redis_password: Option<String>,
     kafka_password: Option<String>,
@@ -173,10 +176,19 @@ impl Settings {
         let all = sources
             .add_source(Environment::with_prefix("WEIR").ignore_empty(true).source(Some(variables)))
             .build()?;
-        all.try_deserialize().map_err(|error| {
+        let settings: Self = all.try_deserialize().map_err(|error| {
             let (name, cause) = explain(&error);
             anyhow!("WEIR_{}: {cause}", name.to_uppercase())
-        })
+        })?;
+        // A blank token would let in anyone who sends a blank one.
+        for (name, token) in
+            [("api_token", &settings.api_token), ("admin_token", &settings.admin_token)]
+        {
+            if token.as_ref().is_some_and(|token| token.trim().is_empty()) {
+                bail!("the setting `{name}` is blank");
+            }
+        }
+        Ok(settings)
     }
 
     /// The regions as `own` sees them. Settings that name none describe one region alone.
@@ -202,6 +214,10 @@ impl Settings {
 
     pub fn key_secret(&self) -> KeySecret {
         KeySecret::new(self.key_secret.as_deref().unwrap_or_default().trim())
+    }
+
+    pub fn privacy(&self) -> Privacy {
+        Privacy::new(self.key_secret(), self.secret_attributes.0.clone())
     }
 
     /// `None` for a region alone that counts in memory.

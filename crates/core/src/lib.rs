@@ -5,6 +5,8 @@
 //! - [`replication`] is what regions tell each other, and how they merge it.
 //! - [`exact`] moves the right to spend between regions.
 
+pub mod adaptive;
+pub mod ban;
 pub mod cell;
 pub mod exact;
 mod regions;

@@ -1,3 +1,5 @@
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use weir_api::MAX_AMOUNT;
 
@@ -8,9 +10,25 @@ use crate::Millis;
 pub struct Key(pub [u8; 16]);
 
 impl Key {
+    /// Another key that belongs to this one, for a purpose.
+    pub fn derive(self, purpose: impl Serialize) -> Self {
+        Self(
+            *blake3::hash(&crate::to_bytes(&(self, purpose)))
+                .as_bytes()
+                .first_chunk()
+                .expect("a hash has 32 bytes"),
+        )
+    }
+
     /// The same customer's counter for the calendar period that ends at `end`.
     pub fn for_period(self, end: Millis) -> Self {
         Self((u128::from_be_bytes(self.0) ^ u128::from(end)).to_be_bytes())
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:032x}", u128::from_be_bytes(self.0))
     }
 }
 

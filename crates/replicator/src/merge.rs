@@ -1,6 +1,7 @@
 //! From the peers' frames into the store.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use tokio::time::Instant;
 use weir_core::replication::{Draft, Frame, FrameError, Source};
@@ -15,6 +16,8 @@ const CHUNK: usize = 100;
 /// A loan fails when checks have used the rights first. After this many tries it is left out.
 const TRIES_WITH_LOANS: usize = 3;
 const TRIES: usize = 16;
+/// Checks may be waiting for a loan, so it goes out ahead of the next tick.
+const LOAN_PAUSE: Duration = Duration::from_millis(1);
 
 impl Replicator {
     /// Puts a frame in the inbox, and says how many deltas it has. A bad one is counted and skipped.
@@ -81,7 +84,7 @@ impl Replicator {
         }
         if lent > 0 {
             self.metrics.loans.inc_by(lent);
-            self.next_frame = Instant::now();
+            self.next_frame = self.next_frame.min(Instant::now() + LOAN_PAUSE);
         }
         let elapsed = self.elapsed();
         for frame in self.inbox.iter().filter(|frame| is_due(frame)) {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 use tokio::time::{Instant, sleep};
+use weir_api::Reason;
 use weir_core::cell::{Charge, Intent};
 use weir_store::{Charges, Checked, StoreError};
 
@@ -66,6 +67,7 @@ impl Limiter {
     /// The standings, if the store need not be asked: there is no rule, or one is sure to deny.
     fn foregone(&self, parts: &[Part]) -> Option<Standings> {
         let known = |part: &Part| match part.claim.terms.limit {
+            _ if part.banned.is_some() => Some(Standing::denied(Reason::Banned, part.banned)),
             0 => Some(Standing::unknown(part)),
             _ if self.remembers_denials => self.service.denials.get(part),
             _ => None,
@@ -143,7 +145,7 @@ impl Limiter {
                 }
                 self.service
                     .waiters
-                    .join(key, cost, market.likely_obtainable(checked.reachable))
+                    .join(key, cost, market.worth_waiting_for(checked.reachable))
                     .map(|ticket| tickets.push(ticket))
             })?;
             let own = Duration::from_millis(part.rule.definition.max_wait());

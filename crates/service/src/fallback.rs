@@ -110,6 +110,6 @@ impl Fallback {
         if written.as_ref().is_err_and(|failure| !matches!(failure, StoreError::Unanswered(_))) {
             self.owe(key, spec, counted);
         }
-        written.ok()
+        written.ok().map(drop)
     }
 }

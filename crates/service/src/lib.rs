@@ -3,19 +3,31 @@
 //! A process has one [`Service`]. Each of its runtimes makes a [`Limiter`] from that and a store of
 //! its own, so that a check never crosses threads.
 
+mod activity;
+mod adjust;
+pub mod admin;
+mod bans;
+mod bulletin;
 mod decide;
 mod denials;
 mod fallback;
+mod feedback;
 pub mod http;
 mod limiter;
 mod metrics;
+mod once;
 mod plan;
 mod policy;
+mod privacy;
 mod service;
 mod standing;
 mod stripes;
+mod throttles;
+mod upkeep;
 mod waiters;
 
+pub use activity::{PeerHealth, ReplicatorReport};
 pub use limiter::Limiter;
 pub use plan::Refusal;
+pub use privacy::Privacy;
 pub use service::Service;

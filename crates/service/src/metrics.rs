@@ -11,6 +11,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
+use crate::feedback::AdaptiveState;
 use crate::policy::Policy;
 
 /// What a rule did with a check. `Degraded` is counted besides the others.
@@ -36,13 +37,20 @@ const OUTCOMES: [&str; 7] = [
     "degraded",
 ];
 
-/// How often one rule has had each outcome.
-#[derive(Debug, Default)]
-pub struct Tallies([AtomicU64; OUTCOMES.len()]);
+/// How often one rule has had each outcome, and what it has learnt. It outlives a reload.
+#[derive(Default)]
+pub struct Tallies {
+    counts: [AtomicU64; OUTCOMES.len()],
+    pub adaptive: AdaptiveState,
+}
 
 impl Tallies {
     pub fn add(&self, outcome: Outcome) {
-        self.0[outcome as usize].fetch_add(1, Ordering::Relaxed);
+        self.counts[outcome as usize].fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn get(&self, outcome: Outcome) -> u64 {
+        self.counts[outcome as usize].load(Ordering::Relaxed)
     }
 }
 
@@ -65,7 +73,7 @@ impl Collector for RuleCollector {
             MetricType::Counter,
         )?;
         for (rule, tallies) in policy.rules.all().iter().zip(&policy.tallies) {
-            for (index, (outcome, count)) in OUTCOMES.iter().zip(&tallies.0).enumerate() {
+            for (index, (outcome, count)) in OUTCOMES.iter().zip(&tallies.counts).enumerate() {
                 let count = count.load(Ordering::Relaxed);
                 if count > 0 || index <= Outcome::Denied as usize {
                     let labels = [("rule", &*rule.name), ("outcome", *outcome)];
@@ -73,6 +81,18 @@ impl Collector for RuleCollector {
                         .encode_family(&labels)?
                         .encode_counter::<NoLabelSet, _, u64>(&count, None)?;
                 }
+            }
+        }
+        let mut family = encoder.encode_descriptor(
+            "weir_adaptive_limit",
+            "An adaptive rule's limit now.",
+            None,
+            MetricType::Gauge,
+        )?;
+        for (rule, tallies) in policy.rules.all().iter().zip(&policy.tallies) {
+            if let Some(adaptive) = rule.definition.adaptive {
+                let limit = adaptive.limit(rule.definition.limit, tallies.adaptive.factor()) as i64;
+                family.encode_family(&[("rule", &*rule.name)])?.encode_gauge(&limit)?;
             }
         }
         Ok(())
@@ -87,6 +107,7 @@ pub struct Metrics {
     pub refused: Counter,
     pub shed: Counter,
     pub written_back: Counter,
+    pub bans: Counter,
     pub store_up: Gauge,
     pub store_evicts: Gauge,
 }
@@ -101,6 +122,7 @@ impl Default for Metrics {
             refused: Counter::default(),
             shed: Counter::default(),
             written_back: Counter::default(),
+            bans: Counter::default(),
             store_up: Gauge::default(),
             store_evicts: Gauge::default(),
         }
@@ -132,6 +154,7 @@ impl Metrics {
             "Counters whose usage during an outage has reached the store",
             all.written_back,
         );
+        registry.register("bans", "Bans that this server has imposed", all.bans);
         registry.register("store_up", "1 while the store answers", all.store_up);
         registry.register(
             "store_evicts",

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use weir_api::MAX_AMOUNT;
 use weir_core::cell::{Charge, Intent};
-use weir_core::rules::{BadAttribute, Claim, OnMissing, Request, Rule};
+use weir_core::rules::{BadAttribute, Claim, OnMissing, Request, Rule, Terms, Window};
+use weir_core::{Meter, Millis};
+use weir_store::StoreError;
 
 use crate::Limiter;
 use crate::metrics::{Outcome, Tallies};
@@ -13,11 +16,18 @@ use crate::policy::Policy;
 /// The most rules that may apply to one request.
 const MAX_STACKED: usize = 256;
 
-/// Why a call got no decision. Nothing was charged.
+/// Why a call got no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error(transparent)]
     Attribute(#[from] BadAttribute),
+    /// It starts with the field's name.
+    #[error("{0}")]
+    Input(String),
+    #[error("idempotency_key: the first call with this key is still being decided")]
+    InProgress,
+    #[error(transparent)]
+    Store(#[from] StoreError),
     #[error("the request matches {0} rules, and the limit is {MAX_STACKED}")]
     TooManyRules(usize),
 }
@@ -29,6 +39,8 @@ pub struct Part<'a> {
     pub claim: Claim,
     /// It only asks, and charges nothing.
     pub peek: bool,
+    /// How long the customer is still shut out for.
+    pub banned: Option<Millis>,
 }
 
 impl Part<'_> {
@@ -39,7 +51,14 @@ impl Part<'_> {
 
     pub fn can_ever_fit(&self) -> bool {
         let spec = self.claim.terms.spec;
-        self.claim.terms.limit > 0 && self.cost() <= spec.capacity + spec.rollover
+        self.claim.terms.limit > 0
+            && self.cost()
+                <= spec.capacity + if spec.meter == Meter::Calendar { 0 } else { spec.rollover }
+    }
+
+    pub fn rolls_over_by_calendar(&self) -> bool {
+        let Terms { limit, spec, .. } = self.claim.terms;
+        spec.rollover > 0 && spec.meter == Meter::Calendar && limit > 0
     }
 
     pub fn charge(&self) -> Charge {
@@ -85,6 +104,9 @@ impl Limiter {
         policy: &'a Policy,
         request: &Request,
     ) -> Result<Plan<'a>, Refusal> {
+        for name in &request.check.rules {
+            policy.position(name)?;
+        }
         let positions = policy.rules.positions(request);
         if positions.len() > MAX_STACKED {
             return Err(Refusal::TooManyRules(positions.len()));
@@ -93,20 +115,68 @@ impl Limiter {
         for position in positions {
             let (rule, tallies) = (&policy.rules.all()[position], &*policy.tallies[position]);
             let shadow = rule.definition.shadow;
-            match rule.claim(request, || self.store.now()) {
-                Ok(Some(claim)) => {
-                    let part = Part {
-                        rule,
-                        tallies,
-                        claim,
-                        peek: request.check.cost == 0 || claim.cost == 0,
-                    };
-                    if shadow { plan.shadows.push(part) } else { plan.parts.push(part) }
-                }
+            match rule.cost(request).and_then(|cost| {
+                cost.map_or(Ok(None), |cost| self.part(rule, tallies, request, cost))
+            }) {
+                Ok(Some(part)) if shadow => plan.shadows.push(part),
+                Ok(Some(part)) => plan.parts.push(part),
                 Err(bad) if !shadow => return Err(bad.into()),
                 _ => plan.lacking.push((rule, tallies)),
             }
         }
         Ok(plan)
+    }
+
+    /// `None` if the request lacks an attribute of the rule's key. The limit is the tier's or an
+    /// override's, times the request's scale and the rule's adaptive factor.
+    pub(crate) fn part<'a>(
+        &self,
+        rule: &'a Rule,
+        tallies: &'a Tallies,
+        request: &Request,
+        cost: u64,
+    ) -> Result<Option<Part<'a>>, BadAttribute> {
+        let Some(customer) = rule.key(rule.key_values(request)) else { return Ok(None) };
+        let (definition, now) = (&rule.definition, || self.store.now());
+        let (overridden, banned) = self.service.bulletin.about(rule, customer, now);
+        let mut terms = rule.terms(request);
+        let mut limit = overridden.unwrap_or(terms.whole);
+        if let Some(scale) = rule.scale(request)? {
+            // The small addition keeps 0.29 of 100 from being 28.
+            limit = ((limit as f64 * scale + 1e-9) as u64)
+                .clamp(u64::from(scale > 0.0 && limit > 0), MAX_AMOUNT);
+        }
+        if let Some(adaptive) = definition.adaptive {
+            limit = adaptive.limit(limit, tallies.adaptive.factor());
+        }
+        if limit != terms.whole {
+            terms = Terms::nearest(definition, limit, &self.service.regions);
+        }
+        let claim = Claim::new(customer, terms, cost, rule.period(request, now)?);
+        Ok(Some(Part { rule, tallies, claim, peek: request.check.cost == 0 || cost == 0, banned }))
+    }
+
+    /// Each calendar period has a counter of its own, so what was left of earlier ones is read from
+    /// theirs and added to this one's limit. Every region works that out from the same totals.
+    pub(crate) async fn add_rollover(
+        &self,
+        part: &mut Part<'_>,
+        request: &Request<'_>,
+    ) -> Option<()> {
+        let Claim { customer, terms: Terms { spec, .. }, window, .. } = &mut part.claim;
+        let Window::Calendar(calendar) = part.rule.definition.window else { return None };
+        let earlier =
+            |end: &Millis| Some(part.rule.period(request, || end.saturating_sub(1)).ok()??.start);
+        let ends = std::iter::successors(Some(spec.window - *window), earlier)
+            .take(calendar.periods_remembered());
+        let keys: Vec<_> = ends.map(|end| customer.for_period(end)).collect();
+        let cells = self.store.shard(*customer).read(&keys).await.ok()?.cells;
+        let (idle, last) =
+            cells.into_iter().enumerate().find_map(|(idle, cell)| Some((idle as u64, cell?)))?;
+        let saved = (last.spec.capacity.saturating_sub(last.current) + idle * spec.limit)
+            .min(spec.rollover);
+        spec.limit = (spec.limit + saved).min(MAX_AMOUNT);
+        spec.capacity = spec.limit;
+        Some(())
     }
 }

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use weir_core::rules::RuleSet;
 
+use crate::Refusal;
 use crate::metrics::Tallies;
 
 /// The rules in force, each with its tallies.
@@ -11,6 +12,12 @@ pub struct Policy {
 }
 
 impl Policy {
+    pub fn position(&self, name: &str) -> Result<usize, Refusal> {
+        self.rules
+            .position(name)
+            .ok_or_else(|| Refusal::Input(format!("rules: there is no rule named {name:?}")))
+    }
+
     /// A rule that keeps its name keeps its tallies.
     pub fn new(rules: RuleSet, before: Option<&Self>) -> Self {
         let kept = |name: &str| {

@@ -6,10 +6,14 @@ use weir_core::Regions;
 use weir_core::rules::RuleSet;
 use weir_store::Clock;
 
+use crate::Privacy;
+use crate::activity::Activity;
+use crate::bulletin::Bulletin;
 use crate::denials::Denials;
 use crate::fallback::Fallback;
 use crate::metrics::{Metrics, RuleCollector};
 use crate::policy::Policy;
+use crate::throttles::Throttles;
 use crate::waiters::Waiters;
 
 /// What all the threads of one check server share.
@@ -20,11 +24,17 @@ pub struct Service {
     pub(crate) denials: Denials,
     pub(crate) fallback: Fallback,
     pub(crate) metrics: Metrics,
+    pub(crate) bulletin: Bulletin,
+    pub(crate) throttles: Throttles,
+    pub(crate) activity: Activity,
+    pub(crate) privacy: Privacy,
+    /// One for each value of a byte of a counter's key.
+    pub(crate) turns: Vec<tokio::sync::Mutex<()>>,
 }
 
 impl Service {
     /// `clock` times the counts that are kept while the store is down.
-    pub fn new(regions: Regions, rules: RuleSet, clock: Clock) -> Arc<Self> {
+    pub fn new(regions: Regions, rules: RuleSet, clock: Clock, privacy: Privacy) -> Arc<Self> {
         Arc::new(Self {
             regions,
             policy: Arc::new(ArcSwap::from_pointee(Policy::new(rules, None))),
@@ -32,6 +42,11 @@ impl Service {
             denials: Denials::default(),
             fallback: Fallback::new(clock),
             metrics: Metrics::default(),
+            bulletin: Bulletin::default(),
+            throttles: Throttles::default(),
+            activity: Activity::default(),
+            privacy,
+            turns: (0..=u8::MAX).map(|_| Default::default()).collect(),
         })
     }
 

@@ -10,7 +10,7 @@ use weir_core::rules::{KeySecret, RuleSet};
 use weir_core::{Millis, Regions};
 use weir_experiment::{Scenario, Scope};
 use weir_replicator::{Link, Metrics, Replicator};
-use weir_service::{Limiter, Service};
+use weir_service::{Limiter, Privacy, Service};
 use weir_store::{Clock, MemoryShard, Shard, Store};
 
 /// Puts something between a region and its store: a twin to compare with, or a fault on purpose.
@@ -82,8 +82,12 @@ impl Node {
         let memory = Arc::new(MemoryShard::new(clock.clone(), usize::MAX));
         let store = Store::new(wrap(index, memory.clone(), clock.clone()));
         let limit = scenario.rule.limit;
-        let service =
-            Service::new(regions.clone(), rules(scenario, scope, limit, &regions)?, clock.clone());
+        let service = Service::new(
+            regions.clone(),
+            rules(scenario, scope, limit, &regions)?,
+            clock.clone(),
+            Privacy::default(),
+        );
         Ok(Self {
             limiter: Limiter::new(service.clone(), store.clone()),
             metrics: Metrics::default(),

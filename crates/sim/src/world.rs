@@ -102,7 +102,7 @@ impl<'a> World<'a> {
         let node = |(index, link)| Node::new(scenario, scope, index, epoch - SETTLE, link, wrap);
         let mut nodes: Vec<Node> =
             links.into_iter().enumerate().map(node).collect::<Result<_, _>>()?;
-        nodes.iter_mut().for_each(|node| node.set_replicating(true));
+        nodes.iter_mut().for_each(|node| node.set_replicating(is_shared(scope)));
         let journal = Arc::new(Mutex::new(Journal {
             records: vec![Record::default(); arrivals.len()],
             spends: Vec::new(),
@@ -158,14 +158,15 @@ impl<'a> World<'a> {
                 }
             }
             if poll == Some(now)
-                && self.is_shared()
+                && is_shared(self.scope)
                 && all_know(&self.nodes, &known_at_healing).await
             {
                 agreed_after_ms = healed_at.map(|healed_at| now - healed_at);
             }
             if poll == Some(now) {
-                poll = Some(now + AGREEMENT_POLL)
-                    .filter(|next| agreed_after_ms.is_none() && self.is_shared() && *next < end);
+                poll = Some(now + AGREEMENT_POLL).filter(|next| {
+                    agreed_after_ms.is_none() && is_shared(self.scope) && *next < end
+                });
             }
             while self.arrivals.get(next_arrival).is_some_and(|arrival| arrival.at_ms == now) {
                 self.send(next_arrival);
@@ -190,10 +191,6 @@ impl<'a> World<'a> {
             forgotten: self.forgotten,
             agreed_at_end,
         })
-    }
-
-    fn is_shared(&self) -> bool {
-        matches!(self.scope, Scope::Global | Scope::Exact)
     }
 
     fn send(&self, arrival: usize) {
@@ -244,7 +241,8 @@ impl<'a> World<'a> {
                 Relaxed,
             );
             node.set_replicating(
-                !active().any(|kind| kind == FaultKind::CrashedReplicator { region: index }),
+                is_shared(self.scope)
+                    && !active().any(|kind| kind == FaultKind::CrashedReplicator { region: index }),
             );
             node.set_limit(scenario, self.scope, scenario.limit_in(index, now))?;
         }
@@ -321,6 +319,11 @@ impl<'a> World<'a> {
         }
         Ok(())
     }
+}
+
+/// Under the other scopes there is nothing to replicate.
+fn is_shared(scope: Scope) -> bool {
+    matches!(scope, Scope::Global | Scope::Exact)
 }
 
 /// A link's conditions at a time, or before the start.

@@ -232,7 +232,7 @@ impl Cell {
         let kept = if self.spec.rollover > 0 { SAVINGS_LAST } else { 0 };
         let mut end = match meter {
             Meter::Fixed | Meter::Counter => self.spec.horizon(self.time),
-            Meter::Calendar => return window + MAX_SKEW + 12 * kept,
+            Meter::Calendar => return window + MAX_SKEW + 3 * kept,
             Meter::Log => self.time + window,
             Meter::Bucket => self.time + spans(self.current) + 1,
         };

@@ -2,6 +2,7 @@
 //! traffic never waits, but only to a region that would run short: most keys never borrow.
 
 use super::{Appetite, Market};
+use crate::cell::UsageKind;
 use crate::replication::Loan;
 use crate::{Meter, Millis, Origin, RegionSet};
 
@@ -11,6 +12,9 @@ pub(super) const ONE_WAY: Millis = 100;
 const LEAD: f64 = 300.0;
 /// Loans for a period are made from this long before it is first needed, or an eighth of a period.
 const AHEAD: Millis = 500;
+/// A region is topped up once it has less than this part of what it should. Rights in transit serve
+/// nobody, so more eager levelling makes more checks wait.
+const LOW_WATER: f64 = 0.4;
 const MAX_PERIODS: usize = 8;
 
 /// Loans that this region can make.
@@ -98,7 +102,12 @@ impl Market<'_> {
         if self.cell.spec.meter == Meter::Bucket && periods[1].free(own) < 0 {
             periods[0].pinned[own] = periods[0].held[own];
         }
+        let charged = self.ledger.totals().any(|(_, total)| total.kind == UsageKind::Charged);
         for period in &mut periods[..spending] {
+            // A cost recorded after the fact can take a region past its holding. The others cover it.
+            for &peer in present.iter().filter(|peer| charged && **peer != own) {
+                period.lend(own, peer, -period.free(peer));
+            }
             serve_waiters(period, own, &present, &appetites);
         }
         let (current, later) = periods.split_first_mut().expect("there is a current period");
@@ -170,7 +179,7 @@ impl Market<'_> {
             .map(|region| {
                 spoken_for(region)
                     + period.margin as f64
-                    + wants[region].min(0.8 * free * wants[region] / wanted)
+                    + wants[region].min(LOW_WATER * free * wants[region] / wanted)
             })
             .collect();
         period.level(self.regions.own(), present, &targets, |region, held| {

@@ -4,6 +4,9 @@ use super::{Market, lending};
 use crate::cell::first_time;
 use crate::{Millis, RegionSet};
 
+/// The furthest ahead that a region's demand is taken to lay claim to what it holds.
+const SOON: Millis = 3000;
+
 impl Market<'_> {
     fn remaining_at(&self, time: Millis) -> i64 {
         let loads = (0..self.regions.count()).map(|region| self.load(region, time));
@@ -27,12 +30,19 @@ impl Market<'_> {
         self.gather(reachable, |_| 0.0)
     }
 
-    /// The same, less what they will have spent themselves by the time they are asked.
-    pub fn likely_obtainable(&self, reachable: RegionSet) -> u64 {
-        self.gather(reachable, |peer| {
+    /// The part of that which is worth waiting for. Under overload, rights come free a few at a time
+    /// and are soon used wherever they are: a check that waited for them would only displace another.
+    pub fn worth_waiting_for(&self, reachable: RegionSet) -> u64 {
+        let spec = self.cell.spec;
+        let soon = (spec.window / 20).clamp(lending::ONE_WAY, SOON) as f64;
+        let spare = self.gather(reachable, |peer| {
             let appetite = self.appetite(peer);
-            appetite.unreported + appetite.rate * lending::ONE_WAY as f64 + appetite.waiting as f64
-        })
+            appetite.unreported + appetite.rate * soon + appetite.waiting as f64
+        });
+        let rate = self.appetite(self.regions.own()).rate;
+        let overloaded = rate * spec.window as f64 > 1.5 * spec.limit as f64;
+        let is_trickle = spare <= spec.capacity / 8 && spare as f64 <= rate * soon;
+        if overloaded && is_trickle { 0 } else { spare }
     }
 
     fn gather(&self, reachable: RegionSet, spent_meanwhile: impl Fn(usize) -> f64) -> u64 {

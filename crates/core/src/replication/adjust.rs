@@ -6,8 +6,9 @@ use crate::{Meter, Millis, Sharing};
 
 impl Draft<'_> {
     /// Records a cost after the fact, even past the limit.
-    pub fn charge(&mut self, amount: u64) {
+    pub fn charge(&mut self, amount: u64) -> u64 {
         self.add_own(Usage { kind: UsageKind::Charged, at: self.cell.time, amount });
+        amount
     }
 
     /// Gives back `most`, or as much of it as this region has charged and still counts.

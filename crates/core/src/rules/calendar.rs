@@ -19,6 +19,11 @@ impl Calendar {
     pub const NAMES: &[(&str, Self)] =
         &[("day", Self::Day), ("week", Self::Week), ("month", Self::Month)];
 
+    /// Through how many idle periods saved allowance is remembered.
+    pub fn periods_remembered(self) -> usize {
+        [36, 6, 3][self as usize]
+    }
+
     pub fn usual_length(self) -> Millis {
         86_400_000 * [1, 7, 30][self as usize]
     }

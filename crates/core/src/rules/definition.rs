@@ -7,6 +7,8 @@ use super::Calendar;
 use super::condition::Condition;
 use super::path::Pattern;
 use super::values::show_duration;
+use crate::adaptive::Adaptive;
+use crate::ban::Ban;
 use crate::{Meter, Millis};
 
 /// Declares an enum together with the words that a rules file uses for it. The first is the default.
@@ -95,6 +97,10 @@ pub struct Definition {
     pub when: Option<Condition>,
     pub unless: Option<Condition>,
     pub tiers: Option<Tiers>,
+    pub scale_by: Option<String>,
+    pub rollover: u64,
+    pub ban: Option<Ban>,
+    pub adaptive: Option<Adaptive>,
     pub shadow: bool,
     pub on_store_failure: Option<OnStoreFailure>,
 }

@@ -9,6 +9,8 @@ use super::values::{choose, field, parse_amount, parse_choice, parse_duration, p
 use super::{
     Algorithm, Calendar, Definition, Mistake, Node, OnMissing, OnStoreFailure, Scope, Value, Window,
 };
+use crate::adaptive::Adaptive;
+use crate::ban::Ban;
 use crate::{Meter, Millis};
 
 /// The longest name: it is sent in headers.
@@ -95,7 +97,33 @@ fn tiers(node: &Node) -> Result<Tiers, Mistake> {
     };
     let fields: &[(&str, Reader<Tiers>)] =
         &[("by", |tiers, node| set(&mut tiers.by, attribute(node))), ("limits", limits)];
-    read_whole(node, fields, "{by: plan, limits: {pro: 1000}}")
+    read_nested(node, fields, &["by", "limits"], "{by: plan, limits: {pro: 1000}}")
+}
+
+fn duration(node: &Node) -> Result<Millis, Mistake> {
+    node.read(|text| positive(parse_duration(text)?))
+}
+
+fn count(node: &Node) -> Result<u64, Mistake> {
+    node.read(|text| positive(parse_amount(text)?))
+}
+
+fn ban(node: &Node) -> Result<Ban, Mistake> {
+    let fields: &[(&str, Reader<Ban>)] = &[
+        ("after", |ban, node| set(&mut ban.after, count(node))),
+        ("within", |ban, node| set(&mut ban.within, duration(node))),
+        ("for", |ban, node| set(&mut ban.first, duration(node))),
+        ("max", |ban, node| set(&mut ban.max, duration(node))),
+    ];
+    read_nested(node, fields, &["after", "within", "for"], "{after: 20, within: 60, for: 10m}")
+}
+
+fn adaptive(node: &Node) -> Result<Adaptive, Mistake> {
+    let fields: &[(&str, Reader<Adaptive>)] = &[
+        ("target_latency", |adaptive, node| set(&mut adaptive.target_latency, duration(node))),
+        ("floor", |adaptive, node| set(&mut adaptive.floor, count(node))),
+    ];
+    read_nested(node, fields, &["target_latency", "floor"], "{target_latency: 200ms, floor: 10}")
 }
 
 /// A rule's fields, each with its reader.
@@ -115,7 +143,7 @@ pub const FIELDS: &[(&str, Reader<Definition>)] = &[
     ("algorithm", |rule, node| {
         set(&mut rule.algorithm, node.read(|text| parse_choice(text, Algorithm::NAMES)))
     }),
-    ("burst", |rule, node| set(&mut rule.burst, node.read(|text| positive(parse_amount(text)?)))),
+    ("burst", |rule, node| set(&mut rule.burst, count(node))),
     ("scope", |rule, node| {
         set(&mut rule.scope, node.read(|text| parse_choice(text, Scope::NAMES)))
     }),
@@ -124,11 +152,19 @@ pub const FIELDS: &[(&str, Reader<Definition>)] = &[
     ("when", |rule, node| set(&mut rule.when, Condition::read(node))),
     ("unless", |rule, node| set(&mut rule.unless, Condition::read(node))),
     ("tiers", |rule, node| set(&mut rule.tiers, tiers(node))),
+    ("scale_by", |rule, node| set(&mut rule.scale_by, attribute(node))),
+    ("rollover", |rule, node| set(&mut rule.rollover, node.read(parse_amount))),
+    ("ban", |rule, node| set(&mut rule.ban, ban(node))),
+    ("adaptive", |rule, node| set(&mut rule.adaptive, adaptive(node))),
     ("shadow", |rule, node| set(&mut rule.shadow, node.read(parse_switch))),
     ("on_store_failure", |rule, node| {
         set(&mut rule.on_store_failure, node.read(|text| parse_choice(text, OnStoreFailure::NAMES)))
     }),
 ];
+
+pub fn field_names() -> impl Iterator<Item = &'static str> {
+    FIELDS.iter().map(|(name, _)| *name)
+}
 
 /// The line of each field that a mapping has.
 pub type Lines = BTreeMap<&'static str, u64>;
@@ -163,14 +199,13 @@ pub fn read_fields<T: Default>(
     if mistakes.is_empty() { Ok((built, lines)) } else { Err(mistakes) }
 }
 
-/// Reads a nested mapping that must have all its fields.
-fn read_whole<T: Default>(
+fn read_nested<T: Default>(
     node: &Node,
     fields: &[(&'static str, Reader<T>)],
+    required: &[&str],
     example: &str,
 ) -> Result<T, Mistake> {
-    let names: Vec<&str> = fields.iter().map(|(name, _)| *name).collect();
-    read_fields(node, fields, &names, example)
+    read_fields(node, fields, required, example)
         .map(|(built, _)| built)
         .map_err(|mut mistakes| mistakes.remove(0))
 }
@@ -198,6 +233,14 @@ fn conflicts(rule: &Definition) -> impl Iterator<Item = (&'static str, &'static 
     [
         ("burst", rule.meter() != Meter::Bucket, "applies only to token_bucket and leaky_bucket"),
         ("burst", rule.limit == 0 && rule.tiers.is_some(), "scales with the tier, which it cannot do from a limit of 0"),
+        ("rollover", exact && rule.rollover > 0, "cannot go with scope: exact, because regions could spend the same credit at once; use global or regional_share"),
+        ("rollover", rule.algorithm() == Algorithm::LeakyBucket && rule.rollover > 0, "cannot go with leaky_bucket, which never lets a burst through; use token_bucket"),
+        ("scale_by", exact, "cannot go with scope: exact, because a limit that differs from request to request cannot be divided among regions in advance; use `tiers`"),
+        ("adaptive", exact, "cannot go with scope: exact, because regions would learn of a lower limit only after they had spent the higher one"),
+        ("adaptive", rule.adaptive.is_some_and(|adaptive| adaptive.floor > rule.limit), "has a `floor` above the rule's `limit`"),
+        ("ban", rule.key.is_empty(), "needs a `key`, or one client would shut out all"),
+        ("ban", rule.shadow, "cannot go with `shadow`, which never denies"),
+        ("ban", rule.ban.is_some_and(|ban| ban.max.is_some_and(|max| max < ban.first)), "has a `max` shorter than its `for`"),
         ("max_wait", !exact, "applies only to scope: exact"),
         ("timezone", !calendar, "applies only to the windows day, week and month"),
         ("anchor", rule.window != Window::Calendar(Calendar::Month), "applies only to window: month"),

@@ -23,10 +23,12 @@ mod set;
 mod values;
 mod yaml;
 
+pub use address::{key as address_key, parse as parse_address};
 pub use calendar::Calendar;
 pub use definition::{Algorithm, Definition, OnMissing, OnStoreFailure, Scope, Window};
+pub use fields::field_names;
 pub use request::Request;
 pub use rule::{BadAttribute, Claim, KeySecret, Rule, Terms};
 pub use set::{MAX_RULES, MAX_RULES_BYTES, RuleSet};
-pub use values::{parse_amount, parse_choice, parse_duration};
+pub use values::{parse_amount, parse_choice, parse_duration, show_duration};
 pub use yaml::{Mistake, Node, Value};

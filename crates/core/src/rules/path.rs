@@ -95,6 +95,12 @@ impl Pattern {
         Ok(pattern)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.segments.iter().filter_map(|segment| {
+            if let Segment::Named(name) = segment { Some(&**name) } else { None }
+        })
+    }
+
     fn position(&self, name: &str) -> Option<usize> {
         self.segments
             .iter()

@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
@@ -37,6 +38,8 @@ pub struct BadAttribute {
 /// One limit of a rule, as it applies in this region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Terms {
+    /// As the rule states it, for all regions.
+    pub whole: u64,
     /// As answers show it. 0 blocks.
     pub limit: u64,
     pub spec: Spec,
@@ -47,6 +50,8 @@ pub struct Terms {
 /// What a request asks of a rule's counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Claim {
+    /// The same in every calendar period.
+    pub customer: Key,
     pub key: Key,
     pub terms: Terms,
     pub cost: u64,
@@ -59,6 +64,8 @@ pub struct Claim {
 pub struct Rule {
     pub name: Arc<str>,
     pub definition: Definition,
+    /// Names the rule as a whole, as [`Rule::key`] names one of its counters.
+    pub own_key: Key,
     hash_key: [u8; 32],
     zone: TimeZone,
     terms: Terms,
@@ -66,12 +73,21 @@ pub struct Rule {
 }
 
 impl Terms {
+    /// The terms for a limit that was worked out at run time. One that is too small to be shared
+    /// out blocks.
+    pub fn nearest(rule: &Definition, limit: u64, regions: &Regions) -> Self {
+        Self::new(rule, limit, regions)
+            .or_else(|_| Self::new(rule, 0, regions))
+            .expect("a limit of 0 is always valid")
+    }
+
     /// The rule's terms for a `limit`, which scales its burst too. On failure, names the field.
     pub fn new(
         rule: &Definition,
         mut limit: u64,
         regions: &Regions,
     ) -> Result<Self, (&'static str, String)> {
+        let whole = limit;
         let scaled = |burst: u64| {
             (u128::from(burst) * u128::from(limit) / u128::from(rule.limit.max(1)))
                 .clamp(1, MAX_AMOUNT.into())
@@ -83,9 +99,10 @@ impl Terms {
             _ => Sharing::Local,
         };
         let window = if let Window::Every(window) = rule.window { window } else { 1 };
-        let mut spec = Spec { meter: rule.meter(), sharing, window, limit, capacity, rollover: 0 };
+        let mut spec =
+            Spec { meter: rule.meter(), sharing, window, limit, capacity, rollover: rule.rollover };
         if limit == 0 {
-            return Ok(Self { limit, spec, share: 0 });
+            return Ok(Self { whole, limit, spec, share: 0 });
         }
         if rule.scope == Scope::RegionalShare {
             let count = regions.count() as u64;
@@ -99,6 +116,7 @@ impl Terms {
                 return Err((field, cause));
             }
             (limit, spec.capacity) = (regions.own_share(limit), regions.own_share(capacity));
+            spec.rollover = regions.own_share(spec.rollover);
             // A sliding counter needs the whole limit to know how far it may round down.
             if spec.meter != Meter::Counter {
                 spec.limit = limit;
@@ -111,6 +129,7 @@ impl Terms {
             ));
         }
         Ok(Self {
+            whole,
             limit,
             spec,
             share: if sharing == Sharing::Exact { regions.own_share(capacity) } else { 0 },
@@ -134,6 +153,7 @@ impl Rule {
         let hash_key = secret.digest(&definition.identity());
         Ok(Self {
             name: definition.name().into(),
+            own_key: Key([0; 16]).derive(hash_key),
             hash_key,
             zone: definition
                 .timezone
@@ -158,6 +178,11 @@ impl Rule {
         request.path.as_deref().and_then(captured).or_else(|| request.check.attributes.get(name))
     }
 
+    /// The attributes that the rule's endpoints make of a path.
+    pub fn captured_names(&self) -> impl Iterator<Item = &str> {
+        self.definition.endpoint.iter().flat_map(super::path::Pattern::names)
+    }
+
     /// Whether the rule applies to a request whose endpoint matches.
     pub(super) fn applies(&self, request: &Request) -> bool {
         let Definition { method: methods, when, unless, .. } = &self.definition;
@@ -167,7 +192,9 @@ impl Rule {
         };
         let given = request.check.method.as_deref().unwrap_or_default();
         let attribute = |name: &str| self.attribute(name, request);
-        (methods.is_empty() || methods.iter().any(|method| covers(given, method)))
+        (methods.is_empty()
+            || given.is_empty() && !request.check.rules.is_empty()
+            || methods.iter().any(|method| covers(given, method)))
             && when.as_ref().is_none_or(|when| when.holds(attribute))
             && !unless.as_ref().is_some_and(|unless| unless.holds(attribute))
     }
@@ -204,40 +231,65 @@ impl Rule {
         *tier.and_then(|tier| self.tiers.get(tier)).unwrap_or(&self.terms)
     }
 
-    /// What the request asks of this rule, or `None` if it lacks an attribute that the rule needs.
-    /// `now` is asked only for a calendar window.
-    pub fn claim(
+    /// Reads an attribute that the rule may name, and that the request may have.
+    fn read<T>(
+        &self,
+        name: Option<&str>,
+        request: &Request,
+        expected: &'static str,
+        parse: fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, BadAttribute> {
+        let given = name.and_then(|name| Some((name, self.attribute(name, request)?)));
+        given
+            .map(|(name, value)| {
+                parse(value).ok_or_else(|| BadAttribute { attribute: name.into(), expected })
+            })
+            .transpose()
+    }
+
+    /// `None` if the request lacks the attribute that the cost comes from.
+    pub fn cost(&self, request: &Request) -> Result<Option<u64>, BadAttribute> {
+        match self.definition.cost_from.as_deref() {
+            None => Ok(Some(request.check.cost)),
+            name => self.read(name, request, "a whole number from 0 to 999999999999999", |text| {
+                parse_amount(text).ok()
+            }),
+        }
+    }
+
+    /// What the request multiplies the limit by, if anything.
+    pub fn scale(&self, request: &Request) -> Result<Option<f64>, BadAttribute> {
+        let parse =
+            |text: &str| text.parse().ok().filter(|scale: &f64| scale.is_finite() && *scale >= 0.0);
+        self.read(
+            self.definition.scale_by.as_deref(),
+            request,
+            "a number that is not negative",
+            parse,
+        )
+    }
+
+    /// The calendar period that holds `time`, if the rule has a calendar window.
+    pub fn period(
         &self,
         request: &Request,
-        now: impl FnOnce() -> Millis,
-    ) -> Result<Option<Claim>, BadAttribute> {
-        let bad =
-            |attribute: &str, expected| BadAttribute { attribute: attribute.into(), expected };
-        let cost = match &self.definition.cost_from {
-            None => request.check.cost,
-            Some(name) => match self.attribute(name, request) {
-                None => return Ok(None),
-                Some(value) => parse_amount(value)
-                    .map_err(|_| bad(name, "a whole number from 0 to 999999999999999"))?,
-            },
+        time: impl FnOnce() -> Millis,
+    ) -> Result<Option<Range<Millis>>, BadAttribute> {
+        let Window::Calendar(calendar) = self.definition.window else { return Ok(None) };
+        let expected = "a date such as 2026-01-31, or a day of the month";
+        let anchor =
+            self.read(self.definition.anchor.as_deref(), request, expected, calendar::anchor_day)?;
+        Ok(Some(calendar.period(time(), &self.zone, anchor.unwrap_or(1))))
+    }
+}
+
+impl Claim {
+    /// A claim on `customer`'s counter, or on the one for a calendar `period`.
+    pub fn new(customer: Key, mut terms: Terms, cost: u64, period: Option<Range<Millis>>) -> Self {
+        let Some(Range { start, end }) = period else {
+            return Self { customer, key: customer, terms, cost, window: terms.spec.window };
         };
-        let Some(mut key) = self.key(self.key_values(request)) else { return Ok(None) };
-        let mut terms = self.terms(request);
-        let mut window = terms.spec.window;
-        if let Window::Calendar(calendar) = self.definition.window {
-            let anchor = self
-                .definition
-                .anchor
-                .as_deref()
-                .and_then(|name| Some((name, self.attribute(name, request)?)));
-            let day = anchor.map_or(Ok(1), |(name, value)| {
-                calendar::anchor_day(value)
-                    .ok_or_else(|| bad(name, "a date such as 2026-01-31, or a day of the month"))
-            })?;
-            let period = calendar.period(now(), &self.zone, day);
-            (terms.spec.window, window) = (period.end, period.end - period.start);
-            key = key.for_period(period.end);
-        }
-        Ok(Some(Claim { key, terms, cost, window }))
+        terms.spec.window = end;
+        Self { customer, key: customer.for_period(end), terms, cost, window: end - start }
     }
 }

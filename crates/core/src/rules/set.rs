@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -91,11 +91,18 @@ impl RuleSet {
         self.by_name.get(name).copied()
     }
 
-    /// The places of the rules that apply to a request, in the file's order.
+    /// The places of the rules that apply to a request, in the file's order. A request that names
+    /// its rules need not repeat their endpoint or method.
     pub fn positions(&self, request: &Request) -> SmallVec<[usize; 8]> {
+        let named = || request.check.rules.iter().filter_map(|name| self.position(name));
         let mut found = SmallVec::from_slice(&self.everywhere);
-        if let Some(path) = &request.path {
-            self.by_path.find(path::segments(path), &mut found);
+        match &request.path {
+            Some(path) => self.by_path.find(path::segments(path), &mut found),
+            None => found.extend(named()),
+        }
+        if !request.check.rules.is_empty() {
+            let named: HashSet<usize> = named().collect();
+            found.retain(|index| named.contains(index));
         }
         found.sort_unstable();
         found.dedup();

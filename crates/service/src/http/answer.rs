@@ -10,6 +10,8 @@ use serde::Serialize;
 use smallvec::SmallVec;
 use weir_api::{Decision, write_headers};
 
+use crate::Refusal;
+
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 /// A call that gets no answer, and why.
@@ -29,6 +31,17 @@ impl From<serde_json::Error> for Problem {
         } else {
             Self::bad_request(format_args!("the body is not JSON: {error}"))
         }
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal {
+            Refusal::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Refusal::InProgress => StatusCode::CONFLICT,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Self(status, refusal.to_string())
     }
 }
 

@@ -37,6 +37,18 @@ impl Deref for Payload {
     }
 }
 
+impl Payload {
+    /// For the types that do not name a bad field themselves.
+    pub fn parse<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, Problem> {
+        if !self.trim_ascii_start().starts_with(b"{") {
+            return Err(Problem::bad_request("the body must be a JSON object"));
+        }
+        let mut json = serde_json::Deserializer::from_slice(self);
+        let value = serde_path_to_error::deserialize(&mut json).map_err(Problem::bad_request)?;
+        Ok(json.end().map(|()| value)?)
+    }
+}
+
 fn too_large(limit: usize) -> Problem {
     Problem(
         StatusCode::PAYLOAD_TOO_LARGE,

@@ -15,14 +15,16 @@ use tokio::time::Instant;
 use weir_api::{Batch, Check, Decision};
 
 use super::answer::{self, Problem};
-use super::body::{self, MAX_BATCH_BYTES, MAX_BODY_BYTES};
+use super::body::{self, MAX_BATCH_BYTES, MAX_BODY_BYTES, Payload};
 use super::guard::{Token, admit};
-use super::probes;
+use super::{admin, probes};
 use crate::Limiter;
 
 #[derive(Clone)]
 pub struct Options {
     pub api_token: Option<Token>,
+    /// Without it there is no `/admin`.
+    pub admin_token: Option<Token>,
     pub registry: Arc<Registry>,
     pub is_ready: Arc<dyn Fn() -> bool + Send + Sync>,
 }
@@ -40,21 +42,32 @@ struct Api {
 
 impl Front {
     pub fn new(limiter: Limiter, options: &Options) -> Self {
+        let admin = options.admin_token.clone().map(|token| admin::routes(limiter.clone(), token));
         let api = Arc::new(Api { limiter, token: options.api_token.clone() });
+        type Shared = State<Arc<Api>>;
         let routes = Router::new()
             .route(
                 "/v1/check",
-                post(async |State(api): State<Arc<Api>>, call: Request| {
-                    api.timed(api.check(call)).await
-                }),
+                post(async |api: Shared, call: Request| api.timed(api.check(call)).await),
             )
             .route(
                 "/v1/check/batch",
-                post(async |State(api): State<Arc<Api>>, call: Request| {
-                    api.timed(api.batch(call)).await
-                }),
+                post(async |api: Shared, call: Request| api.timed(api.batch(call)).await),
             )
-            .with_state(api.clone());
+            .route(
+                "/v1/refund",
+                post(async |api: Shared, call: Request| api.timed(api.refund(call)).await),
+            )
+            .route(
+                "/v1/charge",
+                post(async |api: Shared, call: Request| api.timed(api.charge(call)).await),
+            )
+            .route(
+                "/v1/feedback",
+                post(async |api: Shared, call: Request| api.timed(api.feedback(call)).await),
+            )
+            .with_state(api.clone())
+            .merge(admin.unwrap_or_default());
         let is_ready = options.is_ready.clone();
         Self {
             api: Some(api),
@@ -103,8 +116,28 @@ impl Api {
         admit(self.token.as_ref(), &head.headers)?;
         let body = body::read(body, MAX_BODY_BYTES).await?;
         let check: Check = serde_json::from_slice(&body)?;
-        let decision = self.limiter.check(&check).await.map_err(Problem::bad_request)?;
+        let decision = self.limiter.check(&check).await?;
         Ok(answer::decision(&decision, head.headers))
+    }
+
+    async fn payload(&self, call: Request, limit: usize) -> Result<Payload, Problem> {
+        admit(self.token.as_ref(), call.headers())?;
+        body::read(call.into_body(), limit).await
+    }
+
+    async fn refund(&self, call: Request) -> Result<Response, Problem> {
+        let body = self.payload(call, MAX_BODY_BYTES).await?;
+        Ok(answer::json(&self.limiter.refund(&serde_json::from_slice(&body)?).await?))
+    }
+
+    async fn charge(&self, call: Request) -> Result<Response, Problem> {
+        let body = self.payload(call, MAX_BODY_BYTES).await?;
+        Ok(answer::json(&self.limiter.charge(&serde_json::from_slice(&body)?).await?))
+    }
+
+    async fn feedback(&self, call: Request) -> Result<Response, Problem> {
+        self.limiter.feedback(&self.payload(call, MAX_BODY_BYTES).await?.parse()?)?;
+        Ok(answer::json(&serde_json::json!({})))
     }
 
     async fn batch(&self, call: Request) -> Result<Response, Problem> {
@@ -112,11 +145,12 @@ impl Api {
         struct Results {
             results: Vec<Decision>,
         }
-        admit(self.token.as_ref(), call.headers())?;
-        let body = body::read(call.into_body(), MAX_BATCH_BYTES).await?;
+        let body = self.payload(call, MAX_BATCH_BYTES).await?;
         let Batch { checks } = serde_json::from_slice(&body)?;
-        let refused =
-            |(index, refusal)| Problem::bad_request(format_args!("checks: {index}: {refusal}"));
+        let refused = |(index, refusal)| {
+            let Problem(status, cause) = Problem::from(refusal);
+            Problem(status, format!("checks: {index}: {cause}"))
+        };
         Ok(answer::json(&Results {
             results: self.limiter.check_all(&checks).await.map_err(refused)?,
         }))

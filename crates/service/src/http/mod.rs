@@ -1,5 +1,6 @@
 //! The HTTP front end.
 
+mod admin;
 mod answer;
 mod body;
 mod connection;

@@ -113,7 +113,7 @@ local function expires_at(cell)
   local meter, kept = kind % 8, cell[SAVINGS] and 35 * 86400000 or 0
   local ends
   if meter == CALENDAR then
-    return window + MAX_SKEW + 12 * kept
+    return window + MAX_SKEW + 3 * kept
   elseif meter == BUCKET then
     ends = time + spans(cell, cell[CURRENT]) + 1
   elseif meter == SLIDING_LOG then

@@ -1,0 +1,250 @@
+//! Resets, overrides and bans. Each reaches every region, and is logged where it was made.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use weir_api::{Attributes, MAX_AMOUNT};
+use weir_core::ban::Sentence;
+use weir_core::rules::{Request, Terms, parse_duration};
+use weir_core::{Key, Millis, Sharing, Spec};
+
+use super::{BanRecord, Errand, Override, Whose};
+use crate::bulletin::{Notice, ban_id};
+use crate::privacy::Customer;
+use crate::{Limiter, Refusal};
+
+const MAX_REASON_BYTES: usize = 500;
+const MAX_LISTED: usize = 10_000;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SetOverride<'a> {
+    pub rule: String,
+    /// Without any, the override is for the whole rule.
+    #[serde(default, borrow)]
+    pub attributes: Attributes<'a>,
+    pub limit: u64,
+    /// A time such as `2027-01-31T09:00:00Z`, or how long from now.
+    pub start: Option<String>,
+    /// A time, or how long after the start.
+    pub end: Option<String>,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SetBan<'a> {
+    pub rule: String,
+    #[serde(borrow)]
+    pub attributes: Attributes<'a>,
+    /// A time, or how long from now.
+    pub end: String,
+    pub reason: Option<String>,
+}
+
+/// An override or a ban, with the id by which it is taken back.
+#[derive(Clone, Debug, Serialize)]
+pub struct Listed<T> {
+    pub id: String,
+    #[serde(flatten)]
+    pub entry: T,
+}
+
+impl<T> Listed<T> {
+    pub(super) fn new(id: Key, entry: T) -> Self {
+        Self { id: id.to_string(), entry }
+    }
+}
+
+fn moment(field: &str, text: &str, from: Millis) -> Result<Millis, Refusal> {
+    let absolute = text
+        .trim()
+        .parse::<jiff::Timestamp>()
+        .ok()
+        .and_then(|time| time.as_millisecond().try_into().ok());
+    let cause = || {
+        format!(
+            "{field}: must be a time with its zone, such as 2027-01-31T09:00:00Z, or a duration such as 2h"
+        )
+    };
+    absolute
+        .or_else(|| Some(from + parse_duration(text).ok()?))
+        .ok_or_else(|| Refusal::Input(cause()))
+}
+
+fn end(text: &str, start: Millis, now: Millis) -> Result<Millis, Refusal> {
+    let end = moment("end", text, start)?;
+    if end > start.max(now) {
+        Ok(end)
+    } else {
+        Err(Refusal::Input("end: must be in the future, and after the start".into()))
+    }
+}
+
+fn reason(reason: Option<&String>) -> Result<Option<String>, Refusal> {
+    if reason.is_some_and(|reason| reason.len() > MAX_REASON_BYTES) {
+        return Err(Refusal::Input(format!(
+            "reason: is longer than the limit of {MAX_REASON_BYTES} bytes"
+        )));
+    }
+    Ok(reason.cloned())
+}
+
+impl Limiter {
+    /// Forgives a customer's usage and debt in every region. Returns the rules that it did so for.
+    pub async fn reset(&self, whose: &Whose<'_>) -> Result<Vec<Arc<str>>, Refusal> {
+        let (policy, check) = (self.service.policy.load_full(), whose.check());
+        let request = Request::new(&check);
+        let parts = self.counters_of(&policy, whose.rule.as_deref(), &request).await?;
+        let mut local = Vec::new();
+        for part in &parts {
+            let key = part.claim.key;
+            // Under the counter's own terms: support does not know the customer's tier.
+            match self.store.shard(key).read(&[key]).await?.cells.pop().flatten() {
+                _ if part.claim.terms.spec.sharing == Sharing::Local => local.push(key),
+                Some(cell) => {
+                    self.store
+                        .adjust(key, cell.spec, &self.service.regions, |draft| draft.reset())
+                        .await?
+                }
+                None => {}
+            }
+            self.service.denials.forget(key);
+            tracing::info!(rule = &*part.rule.name, customer = %json!(self.service.privacy.customer(part.rule, &request)), "reset a counter");
+        }
+        if !local.is_empty() {
+            self.send_errand(Errand { reset: true, keys: local }).await?;
+        }
+        Ok(parts.iter().map(|part| part.rule.name.clone()).collect())
+    }
+
+    async fn one_customer(
+        &self,
+        rule: &str,
+        attributes: &Attributes<'_>,
+    ) -> Result<(Key, Customer), Refusal> {
+        let (policy, whose) =
+            (self.service.policy.load_full(), Whose { rule: None, attributes: attributes.clone() });
+        let check = whose.check();
+        let request = Request::new(&check);
+        let part = self.counters_of(&policy, Some(rule), &request).await?.remove(0);
+        if part.rule.definition.key.is_empty() {
+            return Err(Refusal::Input(
+                "attributes: the rule has no `key`, so it has no customers".into(),
+            ));
+        }
+        Ok((part.claim.customer, self.service.privacy.customer(part.rule, &request)))
+    }
+
+    /// It replaces any earlier override of the same rule and customer. Counts are kept.
+    pub async fn set_override(&self, set: &SetOverride<'_>) -> Result<Listed<Override>, Refusal> {
+        let (policy, now) = (self.service.policy.load_full(), self.store.now());
+        let rule = &policy.rules.all()[policy.position(&set.rule)?];
+        if set.limit > MAX_AMOUNT {
+            return Err(Refusal::Input(format!("limit: must be at most {MAX_AMOUNT}")));
+        }
+        Terms::new(&rule.definition, set.limit, &self.service.regions)
+            .map_err(|(field, cause)| Refusal::Input(format!("limit: a {field} {cause}")))?;
+        let (id, customer) = match set.attributes.iter().count() {
+            0 => (rule.own_key, None),
+            _ => self
+                .one_customer(&set.rule, &set.attributes)
+                .await
+                .map(|(id, customer)| (id, Some(customer)))?,
+        };
+        let start_ms = set.start.as_deref().map(|text| moment("start", text, now)).transpose()?;
+        let end_ms =
+            set.end.as_deref().map(|text| end(text, start_ms.unwrap_or(now), now)).transpose()?;
+        let entry = Override {
+            rule: set.rule.clone(),
+            customer,
+            limit: set.limit,
+            start_ms,
+            end_ms,
+            reason: reason(set.reason.as_ref())?,
+        };
+        self.post(id, Notice::Override(entry.clone()), end_ms.unwrap_or(now + Spec::MAX_PERIOD))
+            .await?;
+        tracing::info!(%id, change = %json!(entry), "set an override");
+        Ok(Listed::new(id, entry))
+    }
+
+    pub async fn set_ban(&self, set: &SetBan<'_>) -> Result<Listed<BanRecord>, Refusal> {
+        let ((key, customer), now) =
+            (self.one_customer(&set.rule, &set.attributes).await?, self.store.now());
+        let sentence = Sentence {
+            until: end(&set.end, now, now)?,
+            ..self.service.bulletin.sentence(key).unwrap_or_default()
+        };
+        let entry = BanRecord {
+            rule: set.rule.clone(),
+            customer,
+            sentence,
+            reason: reason(set.reason.as_ref())?,
+        };
+        self.post(ban_id(key), Notice::Ban(entry.clone()), sentence.until).await?;
+        tracing::info!(id = %ban_id(key), change = %json!(entry), "set a ban");
+        Ok(Listed::new(ban_id(key), entry))
+    }
+
+    /// Takes back an override, or lifts a ban and clears its record. Says whether there was one.
+    pub async fn withdraw(&self, id: &str) -> Result<bool, Refusal> {
+        let Ok(id) = u128::from_str_radix(id, 16).map(|id| Key(id.to_be_bytes())) else {
+            return Ok(false);
+        };
+        // It may have been set on another server a moment ago.
+        if self.service.bulletin.read(id, |_| Some(())).is_none() {
+            self.catch_up().await?;
+        }
+        let now = self.store.now();
+        let (old, new) = match self.service.bulletin.read(id, |notice| Some(notice.clone())) {
+            Some(Notice::Override(old)) => (json!(old), Notice::Withdrawn),
+            Some(Notice::Ban(old)) if old.sentence.until > now => (
+                json!(old),
+                Notice::Ban(BanRecord { sentence: Sentence { until: now, offences: 0 }, ..old }),
+            ),
+            _ => return Ok(false),
+        };
+        self.post(id, new, now + 60_000).await?;
+        tracing::info!(%id, change = %old, "took back an override or a ban");
+        Ok(true)
+    }
+
+    /// Those that are in force or still to come.
+    pub fn overrides(&self) -> Vec<Listed<Override>> {
+        let now = self.store.now();
+        self.list(|notice| {
+            if let Notice::Override(entry) = notice
+                && entry.end_ms.is_none_or(|end| end > now)
+            {
+                Some(entry.clone())
+            } else {
+                None
+            }
+        })
+    }
+
+    pub fn bans(&self) -> Vec<Listed<BanRecord>> {
+        let now = self.store.now();
+        self.list(|notice| {
+            if let Notice::Ban(entry) = notice
+                && entry.sentence.until > now
+            {
+                Some(entry.clone())
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The newest first.
+    fn list<T>(&self, pick: impl Fn(&Notice) -> Option<T>) -> Vec<Listed<T>> {
+        let mut all = self
+            .service
+            .bulletin
+            .collect(|note, notice| Some((note.stamp, Listed::new(note.id, pick(notice)?))));
+        all.sort_by_key(|(stamp, _)| std::cmp::Reverse(*stamp));
+        all.into_iter().take(MAX_LISTED).map(|(_, listed)| listed).collect()
+    }
+}

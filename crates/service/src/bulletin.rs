@@ -1,0 +1,203 @@
+//! This server's copy of the region's notes, so that a check reads overrides and bans from memory.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+use weir_core::ban::Sentence;
+use weir_core::replication::Note;
+use weir_core::rules::Rule;
+use weir_core::{Key, Millis};
+use weir_store::{MAX_NOTES, StoreError};
+
+use crate::Limiter;
+use crate::activity::{ReplicatorReport, ServerReport};
+use crate::admin::{Errand, Usage};
+use crate::privacy::Customer;
+use crate::stripes::{Stripes, lock};
+
+/// Bans stop here, so that a flood of them leaves room for support's overrides.
+const ROOM_FOR_BANS: usize = MAX_NOTES / 2;
+
+/// What a note says. It is stored as JSON, and a kind that this release does not know is ignored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notice {
+    Override(Override),
+    Ban(BanRecord),
+    /// Stands over an override that was taken back.
+    Withdrawn,
+    Server(ServerReport),
+    Replicator(ReplicatorReport),
+    Errand(Errand),
+    Usage(Usage),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Override {
+    pub rule: String,
+    /// `None` for the whole rule.
+    pub customer: Option<Customer>,
+    pub limit: u64,
+    pub start_ms: Option<Millis>,
+    pub end_ms: Option<Millis>,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BanRecord {
+    pub rule: String,
+    pub customer: Customer,
+    pub sentence: Sentence,
+    pub reason: Option<String>,
+}
+
+/// A customer's override has the customer's own key for an id, and their ban this one.
+pub fn ban_id(customer: Key) -> Key {
+    Key(customer.0.map(|byte| !byte))
+}
+
+#[derive(Default)]
+pub struct Bulletin {
+    notes: Stripes<(Note, Notice)>,
+    /// The ids of servers' reports, and when each expires.
+    servers: Mutex<BTreeMap<Key, Millis>>,
+    /// Until there has been one, a check looks nothing up.
+    has_overrides: AtomicBool,
+    has_bans: AtomicBool,
+}
+
+impl Bulletin {
+    /// The limit that overrides the rule's for a customer, and how long they are banned for.
+    pub fn about(
+        &self,
+        rule: &Rule,
+        customer: Key,
+        now: impl Fn() -> Millis,
+    ) -> (Option<u64>, Option<Millis>) {
+        let limit = |id| {
+            self.read(id, |notice| match notice {
+                Notice::Override(Override { limit, start_ms, end_ms, .. }) => {
+                    (start_ms.unwrap_or(0)..end_ms.unwrap_or(Millis::MAX))
+                        .contains(&now())
+                        .then_some(*limit)
+                }
+                _ => None,
+            })
+        };
+        let overridden = self
+            .has_overrides
+            .load(Relaxed)
+            .then(|| limit(customer).or_else(|| limit(rule.own_key)))
+            .flatten();
+        let sentence = self.has_bans.load(Relaxed).then(|| self.sentence(customer)).flatten();
+        (
+            overridden,
+            sentence
+                .and_then(|sentence| sentence.until.checked_sub(now()))
+                .filter(|left| *left > 0),
+        )
+    }
+
+    pub fn sentence(&self, customer: Key) -> Option<Sentence> {
+        self.read(ban_id(customer), |notice| {
+            if let Notice::Ban(ban) = notice { Some(ban.sentence) } else { None }
+        })
+    }
+
+    pub fn read<T>(&self, id: Key, read: impl FnOnce(&Notice) -> Option<T>) -> Option<T> {
+        read(&self.notes.of(id).get(&id)?.1)
+    }
+
+    pub fn collect<T>(&self, mut read: impl FnMut(&Note, &Notice) -> Option<T>) -> Vec<T> {
+        self.notes
+            .all()
+            .flat_map(|notes| {
+                notes.values().filter_map(|(note, notice)| read(note, notice)).collect::<Vec<_>>()
+            })
+            .collect()
+    }
+
+    /// The latest report of each server that is still there.
+    pub fn servers(&self, now: Millis) -> Vec<(Key, ServerReport)> {
+        let ids: Vec<Key> =
+            lock(&self.servers).iter().filter(|(_, end)| **end > now).map(|(id, _)| *id).collect();
+        let report = |id| {
+            self.read(id, |notice| {
+                if let Notice::Server(report) = notice { Some((id, report.clone())) } else { None }
+            })
+        };
+        ids.into_iter().filter_map(report).collect()
+    }
+
+    /// Returns what the note says, if it is news.
+    pub fn learn(&self, note: Note) -> Option<Notice> {
+        let mut notes = self.notes.of(note.id);
+        if notes.get(&note.id).is_some_and(|(known, _)| known.stamp >= note.stamp) {
+            return None;
+        }
+        let notice: Notice = serde_json::from_slice(&note.body).ok()?;
+        self.has_overrides.fetch_or(matches!(notice, Notice::Override(_)), Relaxed);
+        self.has_bans.fetch_or(matches!(notice, Notice::Ban(_)), Relaxed);
+        if matches!(notice, Notice::Server(_)) {
+            lock(&self.servers).insert(note.id, note.expires_at);
+        }
+        notes.insert(note.id, (note, notice.clone()));
+        Some(notice)
+    }
+
+    pub fn forget_expired(&self, now: Millis) {
+        lock(&self.servers).retain(|_, end| *end > now);
+        self.notes.all().for_each(|mut notes| notes.retain(|_, (note, _)| note.expires_at > now));
+    }
+}
+
+impl Notice {
+    pub fn to_note(
+        &self,
+        id: Key,
+        replaces: u64,
+        now: Millis,
+        expires_at: Millis,
+        author: weir_core::RegionId,
+    ) -> Note {
+        Note::new(
+            id,
+            replaces,
+            now,
+            expires_at,
+            author,
+            serde_json::to_vec(self).expect("a notice is plain data"),
+        )
+    }
+}
+
+impl Limiter {
+    /// Tells every server in every region. The note outlasts the one that it replaces, or a region
+    /// that had been away could bring that one back.
+    pub(crate) async fn post(
+        &self,
+        id: Key,
+        notice: Notice,
+        expires_at: Millis,
+    ) -> Result<(), StoreError> {
+        let bulletin = &self.service.bulletin;
+        let (stamp, old_end) = bulletin
+            .notes
+            .of(id)
+            .get(&id)
+            .map_or((0, 0), |(note, _)| (note.stamp, note.expires_at));
+        let now = self.store.now();
+        let expires_at = expires_at.max(old_end.min(now + 90 * 86_400_000));
+        let note = notice.to_note(id, stamp, now, expires_at, self.service.regions.own_id());
+        let room = if matches!(notice, Notice::Ban(_)) { ROOM_FOR_BANS } else { MAX_NOTES };
+        if note.body.len() > Note::MAX_BODY_BYTES
+            || !self.store.board().post(std::slice::from_ref(&note), room).await?
+        {
+            return Err(StoreError::Full);
+        }
+        bulletin.learn(note);
+        Ok(())
+    }
+}
