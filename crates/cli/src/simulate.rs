@@ -41,7 +41,7 @@ impl Args {
         let bar = progress(&scenario.name, scenario.duration_ms * scenario.scopes.len() as u64);
         let outcomes = map_in_parallel(&scenario.scopes, |scope| {
             let reached = std::cell::Cell::new(0);
-            simulate_with(scenario, *scope, &arrivals, &|_, memory, _| memory, &|now| {
+            simulate_with(scenario, *scope, &arrivals, &|memory| memory, &|now| {
                 bar.inc(now - reached.replace(now))
             })
         });

@@ -14,7 +14,7 @@ use weir_service::{Limiter, Privacy, Service};
 use weir_store::{Clock, MemoryShard, Shard, Store};
 
 /// Puts something between a region and its store: a twin to compare with, or a fault on purpose.
-pub type Wrap<'a> = &'a dyn Fn(usize, Arc<MemoryShard>, Clock) -> Arc<dyn Shard>;
+pub type Wrap<'a> = &'a dyn Fn(Arc<MemoryShard>) -> Arc<dyn Shard>;
 
 pub struct Node {
     pub regions: Regions,
@@ -80,7 +80,7 @@ impl Node {
             latest.fetch_max(now, Relaxed).max(now)
         });
         let memory = Arc::new(MemoryShard::new(clock.clone(), usize::MAX));
-        let store = Store::new(wrap(index, memory.clone(), clock.clone()));
+        let store = Store::new(wrap(memory.clone()));
         let limit = scenario.rule.limit;
         let service = Service::new(
             regions.clone(),

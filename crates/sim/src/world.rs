@@ -38,7 +38,7 @@ pub fn simulate(
     scope: Scope,
     arrivals: &[Arrival],
 ) -> Result<Outcome, String> {
-    simulate_with(scenario, scope, arrivals, &|_, memory, _| memory, &|_| {})
+    simulate_with(scenario, scope, arrivals, &|memory| memory, &|_| {})
 }
 
 /// The same, with something around each store, and telling `progress` the time as it passes.

@@ -47,8 +47,10 @@ pub fn check(
 ) -> bool {
     let mut rooms = smallvec::SmallVec::<[(i64, bool); 4]>::new();
     for (cell, charge) in cells.iter_mut().zip(charges) {
+        // A cell that went back with the clock is stored even if it denies, or it would never age.
+        let before = cell.time;
         cell.touch(moment);
-        let adopted = cell.adopt(charge.spec, charge.share);
+        let adopted = cell.adopt(charge.spec, charge.share) || cell.time < before;
         let closed = charge.spec.sharing == Sharing::Exact && !moment.recovered;
         rooms.push((if closed { 0 } else { cell.room() }, adopted));
     }
@@ -84,7 +86,9 @@ impl Cell {
         let before = self.own.current.total;
         self.own.incarnation = incarnation;
         self.own.current.total = (before + cost).min(MAX_TOTAL);
-        self.own.current.offset = self.time % self.spec.slot();
+        if self.spec.meter == Meter::Log {
+            self.own.current.offset = self.time % self.spec.slot();
+        }
 
         let step = self.spec.capacity.div_ceil(URGENT_STEP);
         let allowance = self.rights.as_ref().map_or(self.spec.capacity, |rights| rights.share);

@@ -59,7 +59,7 @@ pub struct Own {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub total: u64,
-    /// How far into the slot the last admission came.
+    /// How far into the slot the last admission came. Only a log needs it; in others it is 0.
     pub offset: Millis,
 }
 

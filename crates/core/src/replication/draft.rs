@@ -72,6 +72,7 @@ impl<'a> Draft<'a> {
             if spec.sharing == Sharing::Exact { self.regions.own_share(spec.capacity) } else { 0 };
         self.amendment.max_debt = (peers * spec.limit.max(spec.capacity)).min(MAX_TOTAL);
         self.cell.adopt(spec, self.amendment.share);
+        self.recount();
     }
 
     pub(super) fn origin(&self) -> Origin {
@@ -90,6 +91,8 @@ impl<'a> Draft<'a> {
         if reset {
             self.ledger.reset_at = source.delta.ledger.reset_at;
             self.clear();
+            // An `exact` bucket's new level is known only here.
+            self.amendment.publish |= spec.sharing == Sharing::Exact;
         }
         let poured = self.merge_totals(&source.delta.ledger);
         // An `exact` bucket's level comes with its origin's report instead.
@@ -114,17 +117,23 @@ impl<'a> Draft<'a> {
     pub(super) fn merge_totals(&mut self, theirs: &Ledger) -> [u64; 3] {
         let spec = self.cell.spec;
         let slot = self.cell.time / spec.slot();
-        let mut poured = [0; 3];
+        let (mut poured, mut latest) = ([0; 3], None);
         for (origin, total) in theirs.totals() {
             let is_ours = origin == self.origin() && total.kind == UsageKind::Checked;
             if is_ours || !(slot.saturating_sub(1)..=slot).contains(&(total.at / spec.slot())) {
                 continue;
             }
-            let growth = Usage { amount: self.ledger.record(origin, total, &spec), ..total };
+            let mut growth = Usage { amount: self.ledger.record(origin, total, &spec), ..total };
             if growth.amount == 0 {
                 continue;
             }
             self.changed = true;
+            // Totals that arrive together are logged at their last use, so a refund must look there.
+            let line = (origin, total.at / spec.slot());
+            growth.at = latest
+                .filter(|(before, _)| *before == line)
+                .map_or(growth.at, |(_, at)| growth.at.max(at));
+            latest = Some((line, growth.at));
             // Under `exact` the cell carries this region's load alone.
             let counts_here =
                 spec.sharing != Sharing::Exact || origin.region == self.regions.own_id();

@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
+use super::packed::Packed;
 use super::{Ledger, Note, Report, View};
-use crate::cell::{Cell, MAX_TOTAL, Usage, UsageKind};
+use crate::cell::{Cell, MAX_TOTAL, UsageKind};
 use crate::{Key, Meter, Millis, Origin, RegionId, Sharing, Spec};
 
 const VERSION: u8 = 1;
@@ -84,7 +84,11 @@ impl Delta {
         if spec.sharing == Sharing::Local {
             return None;
         }
-        let known = Ledger { logs: BTreeMap::new(), ..Ledger::of(cell, origin.region) };
+        let known = Ledger {
+            logs: BTreeMap::new(),
+            counts_own_only: false,
+            ..Ledger::of(cell, origin.region)
+        };
         let adjusted =
             known.reset_at > 0 || known.totals().any(|(_, total)| total.kind != UsageKind::Checked);
         let whole = relay || adjusted || spec.sharing == Sharing::Exact;
@@ -125,23 +129,6 @@ pub struct Frame {
     pub notes: Vec<Note>,
 }
 
-/// A delta on the wire, where counters with the same terms stand together.
-#[derive(Serialize, Deserialize)]
-enum Packed {
-    /// The sender's totals alone, each with its age: the common case, in about 30 bytes.
-    Own {
-        key: Key,
-        level: u64,
-        totals: SmallVec<[(Millis, u64); 2]>,
-    },
-    Whole {
-        key: Key,
-        level: u64,
-        ledger: Ledger,
-        deal: (u64, Millis),
-    },
-}
-
 type Groups = BTreeMap<Spec, Vec<Packed>>;
 
 impl Frame {
@@ -150,21 +137,9 @@ impl Frame {
         deltas: &[Delta],
         notes: &[Note],
     ) -> Result<Vec<u8>, FrameError> {
-        let sender = envelope.origin();
         let mut groups = Groups::new();
-        for Delta { key, spec, level, ledger, deal } in deltas {
-            let (key, level) = (*key, *level);
-            let own = |(origin, Usage { kind, at, amount })| {
-                (origin == sender && kind == UsageKind::Checked)
-                    .then_some((envelope.sent_at.checked_sub(at)?, amount))
-            };
-            let packed = match ledger.totals().map(own).collect() {
-                Some(totals) if spec.sharing == Sharing::Global && ledger.reset_at == 0 => {
-                    Packed::Own { key, level, totals }
-                }
-                _ => Packed::Whole { key, level, ledger: ledger.clone(), deal: *deal },
-            };
-            groups.entry(*spec).or_default().push(packed);
+        for delta in deltas {
+            groups.entry(delta.spec).or_default().push(Packed::new(delta, envelope));
         }
         let bytes = super::encode(VERSION, &(envelope, groups, notes));
         if bytes.len() > MAX_FRAME_BYTES { Err(FrameError::Oversized) } else { Ok(bytes) }
@@ -187,24 +162,12 @@ impl Frame {
         {
             return Err(FrameError::Corrupt);
         }
-        let unpack = |spec, packed| match packed {
-            Packed::Whole { key, level, ledger, deal } => Delta { key, spec, level, ledger, deal },
-            Packed::Own { key, level, totals } => {
-                let mut ledger = Ledger::default();
-                for (age, amount) in totals {
-                    let total = Usage {
-                        kind: UsageKind::Checked,
-                        at: envelope.sent_at.saturating_sub(age),
-                        amount,
-                    };
-                    ledger.record(envelope.origin(), total, &spec);
-                }
-                Delta { key, spec, level, ledger, deal: (0, 0) }
-            }
-        };
+        let sender = &envelope;
         let deltas: Vec<Delta> = groups
             .into_iter()
-            .flat_map(|(spec, group)| group.into_iter().map(move |packed| unpack(spec, packed)))
+            .flat_map(|(spec, group)| {
+                group.into_iter().map(move |packed| packed.unpack(spec, sender))
+            })
             .collect();
         if !deltas.iter().all(|delta| delta.is_sound(envelope.sent_at)) {
             return Err(FrameError::Corrupt);

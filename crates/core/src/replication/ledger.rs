@@ -49,6 +49,8 @@ pub struct Ledger {
     pub reports: BTreeMap<Origin, Report>,
     /// When the other regions' usage of an `exact` log was heard to grow. Not sent.
     pub logs: BTreeMap<RegionId, Log>,
+    /// Whether the cell's count leaves the other regions' usage out, as under `exact`. Not sent.
+    pub counts_own_only: bool,
 }
 
 impl Ledger {

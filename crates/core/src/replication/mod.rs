@@ -7,6 +7,8 @@ mod gossip;
 mod header;
 mod ledger;
 mod note;
+mod packed;
+mod recount;
 
 pub use draft::{Draft, Source};
 pub use frame::{Answer, Delta, Envelope, Fingerprint, Frame, FrameError, MAX_FRAME_BYTES};

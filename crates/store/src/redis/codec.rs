@@ -98,12 +98,13 @@ pub fn decode_cell(bytes: &[u8]) -> Option<Cell> {
     from.number().filter(|version| *version == CELL_VERSION)?;
     let kind = from.number()? as usize;
     let (meter, sharing) = (*METERS.get(kind % 8)?, *SHARINGS.get(kind / 8)?);
+    let (window, limit, capacity) = (from.number()?, from.number()?, from.number()?);
     let spec = Spec {
         meter,
         sharing,
-        window: from.number()?,
-        limit: from.number()?,
-        capacity: from.number()?,
+        window,
+        limit,
+        capacity: if capacity == 0 { limit } else { capacity },
         rollover: 0,
     };
     let mut cell = Cell::new(Some(spec).filter(Spec::is_sound)?, from.number()?);

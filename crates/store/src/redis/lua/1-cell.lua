@@ -4,7 +4,8 @@
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 
 -- A cell is a MessagePack array. It ends after its last field in use, and a group that it lacks
--- before then is false. PREVIOUS holds a bucket's `drained`.
+-- before then is false. PREVIOUS holds a bucket's `drained`. A CAPACITY that is the limit is stored
+-- as 0, which keeps most cells within the 44 bytes that Redis holds in one allocation.
 local VERSION, KIND, WINDOW, LIMIT, CAPACITY, TIME, CURRENT, PREVIOUS = 1, 2, 3, 4, 5, 6, 7, 8
 local INCARNATION, OWN, OWN_OFFSET, OWN_PREVIOUS, OWN_PREVIOUS_OFFSET = 9, 10, 11, 12, 13
 local LOG, MERGED, RIGHTS, SAVINGS = 14, 15, 16, 17
@@ -23,18 +24,22 @@ local MAX_TOTAL, MAX_SKEW = 4e15, 2000
 
 local now, incarnation, recovered
 
--- Terms are {kind, window, limit, capacity, rollover, share}, and whatever an operation adds.
-local function new_cell(terms)
-  local time = terms[1] % 8 == CALENDAR and min(now, terms[2] - 1) or now
-  return { 1, terms[1], terms[2], terms[3], terms[4], time, 0, 0 }
-end
-
 local function set_group(cell, field, group)
   for missing = #cell + 1, field - 1 do
     cell[missing] = missing < LOG and 0
   end
   cell[field] = group
   return group
+end
+
+-- Terms are {kind, window, limit, capacity, rollover, share}, and whatever an operation adds.
+local function new_cell(terms)
+  local time = terms[1] % 8 == CALENDAR and min(now, terms[2] - 1) or now
+  local cell = { 1, terms[1], terms[2], terms[3], terms[4], time, 0, 0 }
+  if terms[5] > 0 then
+    set_group(cell, SAVINGS, { terms[5], 0 })
+  end
+  return cell
 end
 
 local function merged_of(cell)

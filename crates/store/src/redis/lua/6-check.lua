@@ -16,7 +16,10 @@ local function spend(cell, cost, left)
     set_group(cell, OWN_PREVIOUS_OFFSET, 0)
   end
   local before, capacity = cell[OWN], cell[CAPACITY]
-  cell[INCARNATION], cell[OWN_OFFSET] = incarnation, cell[TIME] % slot_length(cell)
+  cell[INCARNATION] = incarnation
+  if kind % 8 == SLIDING_LOG then
+    cell[OWN_OFFSET] = cell[TIME] % cell[WINDOW]
+  end
   cell[OWN] = before + cost < MAX_TOTAL and before + cost or MAX_TOTAL
 
   local step = (capacity + -capacity % 16) / 16
@@ -50,8 +53,9 @@ local function check_all(cells, changes, charges, steps)
       cell = new_cell(charge)
       cells[place] = cell
     end
+    local before = cell[TIME]
     touch(cell)
-    if adopt(cell, charge) and changes[place] == UNCHANGED then
+    if (adopt(cell, charge) or cell[TIME] < before) and changes[place] == UNCHANGED then
       changes[place] = STORE
     end
     local left = ((recovered or charge[1] < EXACT) and room_of(cell) or 0) - charge[COST]

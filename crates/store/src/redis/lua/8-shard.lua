@@ -43,6 +43,8 @@ local function load_cells()
     local cell = stored and decode(stored)
     if cell and cell[VERSION] ~= 1 then
       error('a counter was written by a later release of Weir')
+    elseif cell and cell[CAPACITY] == 0 then
+      cell[CAPACITY] = cell[LIMIT]
     end
     cells[place], changes[place] = cell, UNCHANGED
   end
@@ -54,13 +56,17 @@ local function store_cells(cells, changes)
   for place = 1, #changes do
     local change = changes[place]
     if change ~= UNCHANGED then
-      local ends, key = expires_at(cells[place]), KEYS[place + 5]
+      local cell, key = cells[place], KEYS[place + 5]
+      local ends = expires_at(cell)
+      if cell[CAPACITY] == cell[LIMIT] then
+        cell[CAPACITY] = 0
+      end
       local time = times[ends]
       if not time then
         time = digits(ends)
         times[ends] = time
       end
-      call('SET', key, encode(cells[place]), 'PXAT', time)
+      call('SET', key, encode(cell), 'PXAT', time)
       local keys = marked[change]
       if keys then
         keys[#keys + 1] = key
