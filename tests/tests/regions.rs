@@ -1,0 +1,85 @@
+//! Limits across regions and servers, when nothing fails.
+
+use std::process::Command;
+
+use weir_api::Reason;
+use weir_tests::{
+    ALGORITHMS, Broker, Redis, Weir, World, burst, check, each_algorithm, redis_programs, scoped,
+};
+
+use crate::support::assert_says;
+
+#[test]
+fn three_regions_with_brokers_of_their_own_share_a_limit_under_every_algorithm() {
+    let world = World::empty(&each_algorithm(100, "global"), &[])
+        .with_three(|_| (Redis::volatile(), Broker::own()))
+        .started();
+
+    for algorithm in ALGORITHMS {
+        for (server, cost) in world.servers().into_iter().zip([5, 15, 79]) {
+            server.grant(algorithm, "alice", cost);
+        }
+        world.agrees_on(algorithm, "alice", 99);
+        world.regions[0].server.grant(algorithm, "alice", 1);
+        world.agrees_on(algorithm, "alice", 100);
+
+        for server in world.servers() {
+            assert_eq!(server.spend(algorithm, "alice", 1).reason, Some(Reason::OverLimit));
+            server.grant(algorithm, "bob", 1);
+        }
+    }
+    for region in &world.regions {
+        assert_says(&region.replicator.log(), "created the topic");
+        assert!(region.replicator.is_ready());
+    }
+}
+
+#[test]
+fn regional_shares_divide_a_limit_and_per_region_repeats_it() {
+    let world =
+        World::running(&["regional_share", "per_region", "global"].map(|scope| scoped(scope, 100)));
+
+    for (turn, (server, share)) in (1..).zip(world.servers().into_iter().zip([50, 30, 20])) {
+        assert_eq!(server.spend("regional_share", "alice", 0).quota.unwrap().limit, share);
+        assert_eq!(burst(&[server], &check("regional_share", "alice"), 120), share);
+        assert_eq!(burst(&[server], &check("per_region", "alice"), 120), 100);
+
+        // Had those counts been sent, they would be with the next region when this one is.
+        server.grant("global", "alice", 1);
+        world.agrees_on("global", "alice", turn);
+    }
+}
+
+#[test]
+fn servers_on_one_redis_admit_exactly_the_limit() {
+    for program in redis_programs() {
+        let redis = Redis::run(Command::new(&program), "", &[]);
+        let rules = each_algorithm(100, "global");
+        let servers = [(); 3].map(|()| Weir::alone(&rules, &[("WEIR_REDIS", &redis.url())]));
+
+        for algorithm in ALGORITHMS {
+            let admitted = burst(&servers.each_ref(), &check(algorithm, "alice"), 100);
+            assert_eq!(admitted, 100, "{algorithm} on {program}");
+        }
+    }
+}
+
+#[test]
+fn a_region_that_is_cut_off_keeps_serving_and_agrees_again_when_healed() {
+    let world = World::running(&each_algorithm(100, "global"));
+    let [large, _, small] = world.three();
+    world.cut_off(small);
+    large.sees(small, false);
+    small.sees(large, false);
+
+    for algorithm in ALGORITHMS {
+        large.server.grant(algorithm, "alice", 30);
+        small.server.grant(algorithm, "alice", 40);
+        world.regions[1].server.comes_to(algorithm, "alice", 30);
+        assert_eq!(small.server.used(algorithm, "alice"), Some(40));
+    }
+    world.heal();
+    for algorithm in ALGORITHMS {
+        world.agrees_on(algorithm, "alice", 70);
+    }
+}
