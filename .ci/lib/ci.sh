@@ -2,14 +2,10 @@
 # What every CI script starts with. They run as root on Debian, from the checkout's root.
 
 source scripts/lib/common.sh
+source scripts/lib/debian.sh
 case ${1:-} in -h | --help) show_help ;; esac
 
 step() { printf '\n== %s (%d s in)\n' "$*" "$SECONDS"; }
-
-apt_install() {
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@"
-}
 
 # within SECONDS WHAT COMMAND...: waits for COMMAND to succeed.
 within() {
