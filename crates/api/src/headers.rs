@@ -2,7 +2,18 @@ use std::ops::Range;
 
 use crate::Decision;
 
-/// Appends the values of a decision's headers to `text`, and tells `header` where each one lies.
+/// The names of a decision's headers. The last goes only with a time to retry.
+pub const HEADER_NAMES: [&str; 6] = [
+    "ratelimit-limit",
+    "ratelimit-remaining",
+    "ratelimit-reset",
+    "ratelimit-policy",
+    "ratelimit",
+    "retry-after",
+];
+
+/// Appends the values of a decision's headers to `text`, and tells `header` where each one lies,
+/// in the order of [`HEADER_NAMES`].
 /// One buffer for all of them saves an allocation for each.
 ///
 /// ```
@@ -34,13 +45,12 @@ pub fn write_headers(
     let (state, remaining, reset) =
         pair((";r=", quota.remaining), (";t=", seconds(quota.reset_ms)));
 
-    header("ratelimit-limit", limit);
-    header("ratelimit-remaining", remaining);
-    header("ratelimit-reset", reset);
-    header("ratelimit-policy", policy);
-    header("ratelimit", state);
-    if let Some(ms) = decision.retry_after_ms {
-        header("retry-after", push_number(text, ("", seconds(ms))));
+    let retry = decision.retry_after_ms.map(|ms| push_number(text, ("", seconds(ms))));
+    for (name, place) in HEADER_NAMES
+        .into_iter()
+        .zip([limit, remaining, reset, policy, state].into_iter().chain(retry))
+    {
+        header(name, place);
     }
 }
 
@@ -54,6 +64,9 @@ fn push_number(text: &mut String, (label, number): (&str, u64)) -> Range<usize> 
 /// A structured-field string holds printable ASCII only, so other bytes are percent-encoded.
 fn push_quoted(text: &mut String, name: &str) {
     text.push('"');
+    if name.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+        return text.extend([name, "\""]);
+    }
     for byte in name.bytes() {
         match byte {
             b'"' | b'\\' => text.extend(['\\', char::from(byte)]),

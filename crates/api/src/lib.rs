@@ -6,7 +6,7 @@ mod read;
 mod request;
 
 pub use decision::{Adjustment, Decision, Problem, Quota, Reason};
-pub use headers::write_headers;
+pub use headers::{HEADER_NAMES, write_headers};
 pub use request::{Attributes, Batch, Check, Feedback};
 
 /// The largest limit, burst or cost. Sums of a few stay exact in Redis's Lua, which has only doubles.

@@ -42,11 +42,11 @@ impl Limiter {
             && !checked.admitted
             && checked.cells.iter().any(|cell| cell.rights.is_some())
         {
-            (result, waited) = Box::pin(self.borrow(parts, result)).await;
+            waited = Box::pin(self.borrow(parts, &mut result)).await;
         }
-        match result {
+        match &result {
             Ok(checked) => {
-                let standing = |(part, cell)| Standing::of(part, cell, &checked, &service.regions);
+                let standing = |(part, cell)| Standing::of(part, cell, checked, &service.regions);
                 let standings: Standings = parts.iter().zip(&checked.cells).map(standing).collect();
                 if !checked.admitted && self.remembers_denials {
                     parts
@@ -58,7 +58,7 @@ impl Limiter {
             }
             Err(failure) => {
                 let standings =
-                    Box::pin(service.fallback.decide(parts, &failure, &service.regions)).await;
+                    Box::pin(service.fallback.decide(parts, failure, &service.regions)).await;
                 Verdict { standings, degraded: true, waited }
             }
         }
@@ -88,8 +88,8 @@ impl Limiter {
     async fn borrow(
         &self,
         parts: &[Part<'_>],
-        mut result: Result<Checked, StoreError>,
-    ) -> (Result<Checked, StoreError>, Option<Duration>) {
+        result: &mut Result<Checked, StoreError>,
+    ) -> Option<Duration> {
         let (waiters, started) = (&self.service.waiters, Instant::now());
         let (mut tickets, mut waited) = (Vec::new(), false);
         for tries in 0.. {
@@ -113,11 +113,11 @@ impl Limiter {
                 _ => Charge { intent: Intent::Wait(waiters.cost(charge.key)), ..charge },
             };
             let charges: Charges = parts.iter().map(Part::charge).map(waiting).collect();
-            result = self.store.check(charges, &self.service.regions).await;
+            *result = self.store.check(charges, &self.service.regions).await;
         }
-        let waited = waited.then(|| started.elapsed());
-        waited.inspect(|waited| self.service.metrics.waits.observe(waited.as_secs_f64()));
-        (result, waited)
+        waited
+            .then(|| started.elapsed())
+            .inspect(|waited| self.service.metrics.waits.observe(waited.as_secs_f64()))
     }
 
     /// Takes a ticket for each counter that is short, and returns how long the check may wait in

@@ -1,7 +1,6 @@
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
-use tokio::time::Instant;
 use weir_core::Millis;
 
 /// Tells the time since the Unix epoch.

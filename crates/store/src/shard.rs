@@ -95,7 +95,7 @@ impl Future for Pending {
 pub(crate) const MAX_TAKEN: usize = 500;
 /// Changes that can wait are taken a hundredth at a time, so that a busy key is published about
 /// once a second; or this many, so that in light traffic all are published at once.
-pub(crate) const MIN_TAKEN: usize = 32;
+pub(crate) const MIN_TAKEN: usize = 64;
 pub(crate) const LAZY_ROUNDS: usize = 100;
 /// How long a replicator's word on its peers holds.
 pub(crate) const REACHABLE_LASTS: Millis = 1000;

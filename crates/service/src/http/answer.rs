@@ -1,5 +1,6 @@
 use std::fmt::Display;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
@@ -8,10 +9,12 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use serde::Serialize;
 use smallvec::SmallVec;
-use weir_api::{Decision, write_headers};
+use weir_api::{Decision, HEADER_NAMES, write_headers};
 
 use crate::Refusal;
 
+static NAMES: LazyLock<[HeaderName; 6]> =
+    LazyLock::new(|| HEADER_NAMES.map(HeaderName::from_static));
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 /// A call that gets no answer, and why.
@@ -77,18 +80,18 @@ pub fn json(value: &impl Serialize) -> Response {
 /// A decision with its headers. `headers` is the request's map, whose room is used again.
 pub fn decision(decision: &Decision, mut headers: HeaderMap) -> Response {
     let mut text = String::with_capacity(512);
-    let mut places = SmallVec::<[(&'static str, Range<usize>); 6]>::new();
-    write_headers(decision, &mut text, |name, place| places.push((name, place)));
+    let mut places = SmallVec::<[Range<usize>; 6]>::new();
+    write_headers(decision, &mut text, |_, place| places.push(place));
     let (body_start, mut buffer) = (text.len(), text.into_bytes());
     write_json(decision, &mut buffer);
     let buffer = Bytes::from(buffer);
 
     headers.clear();
     headers.insert(CONTENT_TYPE, JSON);
-    for (name, place) in places {
+    for (name, place) in NAMES.iter().zip(places) {
         let value = HeaderValue::from_maybe_shared(buffer.slice(place))
             .expect("header values are printable");
-        headers.insert(HeaderName::from_static(name), value);
+        headers.insert(name, value);
     }
     let mut response = Response::new(Body::from(buffer.slice(body_start..)));
     *response.status_mut() =

@@ -42,7 +42,7 @@ struct Worker {
 /// Serves connections until no more come, then drains them.
 pub async fn serve(front: Front, mut accepted: mpsc::UnboundedReceiver<Accepted>) {
     let mut http = Builder::new(TokioExecutor::new());
-    http.http1().max_buf_size(MAX_HEAD_BYTES).writev(false);
+    http.http1().max_buf_size(MAX_HEAD_BYTES).writev(false).auto_date_header(false);
     http.http2().max_header_list_size(MAX_HEAD_BYTES as u32);
     let worker = Arc::new(Worker {
         front,

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -11,7 +12,6 @@ use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
 use prometheus_client::registry::Registry;
 use serde::Serialize;
-use tokio::time::Instant;
 use weir_api::{Batch, Check, Decision};
 
 use super::answer::{self, Problem};
@@ -86,7 +86,8 @@ impl Front {
             && call.method() == Method::POST
             && call.uri().path() == "/v1/check"
         {
-            return api.timed(api.check(call)).await;
+            let started = Instant::now();
+            return api.finish(started, api.check(call).await);
         }
         let Ok(response) = Box::pin(self.router.call(call)).await;
         response
@@ -95,8 +96,13 @@ impl Front {
 
 impl Api {
     async fn timed(&self, answer: impl Future<Output = Result<Response, Problem>>) -> Response {
-        let (metrics, started) = (&self.limiter.service.metrics, Instant::now());
-        match answer.await {
+        let started = Instant::now();
+        self.finish(started, answer.await)
+    }
+
+    fn finish(&self, started: Instant, answer: Result<Response, Problem>) -> Response {
+        let metrics = &self.limiter.service.metrics;
+        match answer {
             Ok(response) => {
                 metrics.duration.observe(started.elapsed().as_secs_f64());
                 response
@@ -112,12 +118,12 @@ impl Api {
         &self,
         call: http::Request<impl Body<Data = Bytes> + Unpin>,
     ) -> Result<Response, Problem> {
-        let (head, body) = call.into_parts();
-        admit(self.token.as_ref(), &head.headers)?;
+        let (http::request::Parts { headers, .. }, body) = call.into_parts();
+        admit(self.token.as_ref(), &headers)?;
         let body = body::read(body, MAX_BODY_BYTES).await?;
         let check: Check = serde_json::from_slice(&body)?;
         let decision = self.limiter.check(&check).await?;
-        Ok(answer::decision(&decision, head.headers))
+        Ok(answer::decision(&decision, headers))
     }
 
     async fn payload(&self, call: Request, limit: usize) -> Result<Payload, Problem> {

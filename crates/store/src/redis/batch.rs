@@ -31,12 +31,13 @@ pub struct Job {
 }
 
 pub async fn run(remote: Arc<Remote>, mut queue: mpsc::Receiver<Job>, timeout: Duration) {
+    let fl: usize = std::env::var("FL").map_or(MAX_IN_FLIGHT, |v| v.parse().unwrap());
     let mut in_flight = FuturesUnordered::new();
     loop {
         tokio::select! {
             biased;
             Some(()) = in_flight.next() => {}
-            job = queue.recv(), if in_flight.len() < MAX_IN_FLIGHT => {
+            job = queue.recv(), if in_flight.len() < fl => {
                 let Some(job) = job else { return };
                 let (mut size, mut jobs) = (job.charges.len(), vec![job]);
                 jobs.reserve(queue.len().min(MAX_BATCH));
@@ -92,9 +93,9 @@ impl Plan {
                 Intent::Spend => -1,
                 Intent::Wait(waiting) => waiting as i64,
             };
-            arguments.terms(&spec, share, 2).numbers([cost as i64, intent]);
+            arguments.array(8).terms(&spec, share).numbers([cost as i64, intent]);
         }
-        arguments.array(steps.len()).numbers(steps);
+        arguments.numbers(steps);
         Self { keys: keys.into_iter().collect(), places, arguments }
     }
 }

@@ -127,7 +127,7 @@ pub fn decode_cell(bytes: &[u8]) -> Option<Cell> {
     Some(cell)
 }
 
-/// Writes arrays of whole numbers, which Lua unpacks into tables.
+/// Writes whole numbers and arrays of them, which Lua unpacks into values and tables.
 #[derive(Default)]
 pub struct Writer(ByteBuf);
 
@@ -149,17 +149,10 @@ impl Writer {
         self.numbers(amounts.map(|amount| amount as i64))
     }
 
-    /// Starts an array with a counter's terms, after which `more` items must follow.
-    pub fn terms(&mut self, spec: &Spec, share: u64, more: usize) -> &mut Self {
+    /// Six numbers.
+    pub fn terms(&mut self, spec: &Spec, share: u64) -> &mut Self {
         let kind = spec.meter as u64 + 8 * spec.sharing as u64;
-        self.array(6 + more).amounts([
-            kind,
-            spec.window,
-            spec.limit,
-            spec.capacity,
-            spec.rollover,
-            share,
-        ])
+        self.amounts([kind, spec.window, spec.limit, spec.capacity, spec.rollover, share])
     }
 
     /// All but the ledger: Lua cannot unpack binary data, so that is an argument of its own.
@@ -176,7 +169,7 @@ impl Writer {
             loans,
             ..
         } = amendment;
-        self.terms(spec, *share, 12).amounts([
+        self.terms(spec, *share).amounts([
             *revision,
             *max_debt,
             *min_level,

@@ -13,7 +13,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::locate::{Locator, open};
-use super::script::{self, ServerId};
+use super::script::ServerId;
+use super::source::SOURCE;
 use crate::{Health, StoreError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -148,7 +149,7 @@ impl Connection {
         loop {
             match redis.send_packed_command(command).await?.extract_error() {
                 Err(error) if error.kind() == ServerErrorKind::NoScript.into() => {
-                    for source in [script::SOURCE, super::board::SOURCE] {
+                    for source in [&SOURCE, super::board::SOURCE] {
                         cmd("SCRIPT").arg("LOAD").arg(source).exec_async(&mut redis).await?;
                     }
                 }

@@ -7,6 +7,7 @@ mod keys;
 mod link;
 mod locate;
 mod script;
+mod source;
 mod url;
 
 use std::sync::Arc;
@@ -171,13 +172,19 @@ impl Shard for RedisShard {
         header: &Header,
         amendments: &[Amendment],
     ) -> Result<Vec<bool>, StoreError> {
-        let (header, mut numbers) = (encode_header(header), Writer::default());
-        numbers.array(amendments.len());
-        amendments.iter().for_each(|amendment| numbers.amendment(amendment));
+        let encode = |amendment| {
+            let mut numbers = Writer::default();
+            numbers.amendment(amendment);
+            numbers
+        };
+        let (header, numbers) =
+            (encode_header(header), amendments.iter().map(encode).collect::<Vec<_>>());
         let keys: Vec<Key> = amendments.iter().map(|amendment| amendment.key).collect();
-        let ledgers = amendments.iter().map(|amendment| amendment.ledger.as_slice());
-        let arguments: Vec<&[u8]> =
-            [&header, numbers.as_bytes()].into_iter().chain(ledgers).collect();
+        let each = numbers
+            .iter()
+            .zip(amendments)
+            .flat_map(|(numbers, amendment)| [numbers.as_bytes(), &amendment.ledger]);
+        let arguments: Vec<&[u8]> = [header.as_slice()].into_iter().chain(each).collect();
         self.run("amend", &keys, &arguments).await
     }
 

@@ -7,23 +7,10 @@ use weir_core::replication::Header;
 use weir_core::{Key, Millis, RegionSet};
 
 use super::keys::Names;
+use super::source::SOURCE;
 use crate::{Clock, StoreError};
 
-/// With the first line, Redis refuses the whole script on a replica or when it is out of memory,
-/// where it would otherwise fail half-way.
-pub const SOURCE: &str = concat!(
-    "#!lua\n",
-    include_str!("lua/1-cell.lua"),
-    include_str!("lua/2-log.lua"),
-    include_str!("lua/3-rights.lua"),
-    include_str!("lua/4-time.lua"),
-    include_str!("lua/5-room.lua"),
-    include_str!("lua/6-check.lua"),
-    include_str!("lua/7-amend.lua"),
-    include_str!("lua/8-shard.lua"),
-);
-
-static SHA: LazyLock<String> = LazyLock::new(|| redis::Script::new(SOURCE).get_hash().into());
+static SHA: LazyLock<String> = LazyLock::new(|| redis::Script::new(&SOURCE).get_hash().into());
 
 /// The start of a Redis process's `run_id`.
 pub type ServerId = [u8; 16];

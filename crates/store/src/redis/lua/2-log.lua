@@ -1,4 +1,5 @@
-local RECORD_FORMAT, RECORD = '>I6I7', 13
+local RECORD_FORMAT = '>I6I7'
+local RECORD = 13
 
 -- Where the records that are no later than `at` end, and the last of them.
 local function log_end_of(records, at)

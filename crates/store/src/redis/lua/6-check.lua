@@ -41,11 +41,11 @@ local function note_demand(cell, charge, left)
   return left < 0 and PUBLISH_NOW or PUBLISH
 end
 
--- `steps` is flat: for each charge, its cell and its place in `charges`, which is negative unless
--- it is the check's last.
-local function check_all(cells, changes, charges, steps)
-  local first, admitted, lefts = 1, true, {}
-  for step = 1, #steps, 2 do
+-- `steps` is a list of the different charges, and then two numbers for each charge to make: its
+-- cell, and its place in that list, which is negative unless it is the check's last.
+local function check_all(cells, changes, steps)
+  local charges, first, admitted, lefts = steps[1], 2, true, {}
+  for step = 2, #steps, 2 do
     local place, number = steps[step], steps[step + 1]
     local charge = charges[number < 0 and -number or number]
     local cell = cells[place]

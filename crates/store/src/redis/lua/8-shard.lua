@@ -36,17 +36,26 @@ do
   recovered = state == 1
 end
 
+-- Tables that are filled by a constructor are allocated once; others grow and rehash. So a cell's
+-- fields are read one after the other, from behind the array's length and the version.
 local function load_cells()
-  local cells, changes, decode = {}, {}, cmsgpack.unpack
-  for place = 1, #found - 2 do
-    local stored = found[place + 2]
-    local cell = stored and decode(stored)
-    if cell and cell[VERSION] ~= 1 then
-      error('a counter was written by a later release of Weir')
-    elseif cell and cell[CAPACITY] == 0 then
-      cell[CAPACITY] = cell[LIMIT]
+  local cells, changes, decode = { unpack(found, 3) }, { unpack(found, 3) }, cmsgpack.unpack_limit
+  for place = 1, #cells do
+    local stored = cells[place]
+    if stored then
+      local length, version, _, version_after_long = stored:byte(1, 4)
+      local is_long = length == 0xdc
+      if (is_long and version_after_long or version) ~= 1 then
+        error('a counter was written by a later release of Weir')
+      end
+      local cell = { decode(stored, SAVINGS, is_long and 4 or 2) }
+      cell[VERSION] = 1
+      if cell[CAPACITY] == 0 then
+        cell[CAPACITY] = cell[LIMIT]
+      end
+      cells[place] = cell
     end
-    cells[place], changes[place] = cell, UNCHANGED
+    changes[place] = UNCHANGED
   end
   return cells, changes
 end
@@ -84,7 +93,7 @@ end
 if operation == 'check' or operation == 'read' then
   if operation == 'check' then
     local cells, changes = load_cells()
-    check_all(cells, changes, cmsgpack.unpack(ARGV[4]))
+    check_all(cells, changes, { cmsgpack.unpack(ARGV[4]) })
     store_cells(cells, changes)
   end
   found[#found + 1] = now
@@ -92,9 +101,10 @@ if operation == 'check' or operation == 'read' then
 elseif operation == 'amend' then
   local cells, changes = load_cells()
   if found[1] == server .. ARGV[4] then
-    for place, amendment in ipairs(cmsgpack.unpack(ARGV[5])) do
+    for place = 1, #cells do
+      local amendment = { cmsgpack.unpack(ARGV[3 + 2 * place]) }
       cells[place] = cells[place] or new_cell(amendment)
-      changes[place] = amend(cells[place], amendment, ARGV[5 + place])
+      changes[place] = amend(cells[place], amendment, ARGV[4 + 2 * place])
     end
     store_cells(cells, changes)
   end
