@@ -105,12 +105,18 @@ impl Args {
             servers.push(server.run(&settings, stop.clone()));
         }
         if self.rules.is_some() {
-            follow(path.clone(), text, reloads, move |text| {
-                services.iter().try_for_each(|service| {
-                    parse_rules(&path, text, service.regions(), &secret)
-                        .map(|rules| service.set_rules(rules))
-                })
-            })?;
+            let file = path.clone();
+            follow(
+                move || read_text(&file),
+                text,
+                reloads,
+                move |text| {
+                    services.iter().try_for_each(|service| {
+                        parse_rules(&path, text, service.regions(), &secret)
+                            .map(|rules| service.set_rules(rules))
+                    })
+                },
+            )?;
         }
         let greeting = self.greeting(&names, settings.api_token.is_some());
         tokio::spawn(async move {

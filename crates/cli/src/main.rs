@@ -2,6 +2,7 @@
 
 mod demo;
 mod files;
+mod gateway;
 mod logging;
 mod reload;
 mod replicate;
@@ -9,6 +10,7 @@ mod serve;
 mod server;
 mod settings;
 mod simulate;
+mod sources;
 mod validate;
 
 use std::process::ExitCode;
@@ -31,7 +33,7 @@ enum Command {
     Serve(serve::Args),
     /// Run a region's replicator
     Replicate(replicate::Args),
-    /// Check a rules file, or a settings file and its rules
+    /// Check a rules file, a settings file and its rules, or envoyproxy/ratelimit's files
     Validate(validate::Args),
     /// Send skewed traffic to live regions, and compare the scopes
     Skew(weir_experiment::SkewArgs),

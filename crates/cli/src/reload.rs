@@ -1,6 +1,5 @@
-//! Follows a file as it is edited.
+//! Follows the rules as they are edited.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,8 +9,6 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
-
-use crate::files::read_text;
 
 /// The file is read, not watched, which also sees a swapped symbolic link. A change counts once two
 /// readings agree, so that a file is not taken while it is being written.
@@ -44,23 +41,22 @@ impl ReloadMetrics {
     }
 }
 
-/// Gives `apply` each new text of the file, which is `current` now; on SIGHUP, at once.
-pub fn follow(
-    path: PathBuf,
-    current: String,
+/// Gives `apply` each new result of `read`, which is `current` now; on SIGHUP, at once.
+pub fn follow<T: Clone + PartialEq + Send + Sync + 'static>(
+    read: impl Fn() -> Result<T> + Send + Sync + 'static,
+    current: T,
     metrics: ReloadMetrics,
-    apply: impl Fn(&str) -> Result<()> + Send + Sync + 'static,
+    apply: impl Fn(&T) -> Result<()> + Send + Sync + 'static,
 ) -> Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
-    let (path, apply) = (Arc::new(path), Arc::new(apply));
+    let (read, apply) = (Arc::new(read), Arc::new(apply));
     tokio::spawn(async move {
         let (mut handled, mut last_read) = (Ok(current), None);
         loop {
             let asked = tokio::time::timeout(POLL, hangup.recv()).await.is_ok();
-            let file = path.clone();
+            let read = read.clone();
             let Ok(read) =
-                spawn_blocking(move || read_text(&file).map_err(|error| format!("{error:#}")))
-                    .await
+                spawn_blocking(move || read().map_err(|error| format!("{error:#}"))).await
             else {
                 return;
             };
@@ -80,7 +76,7 @@ pub fn follow(
             match applied {
                 Ok(()) => {
                     metrics.reloads.inc();
-                    tracing::info!(file = %path.display(), "reloaded the rules");
+                    tracing::info!("reloaded the rules");
                 }
                 Err(mistakes) => {
                     metrics.failures.inc();

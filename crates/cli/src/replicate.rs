@@ -12,9 +12,9 @@ use weir_service::http::{Front, probes};
 use weir_service::{PeerHealth, ReplicatorReport};
 use weir_store::{RedisOptions, Store};
 
-use crate::files::{parse_rules, read_text};
 use crate::reload::{ReloadMetrics, follow};
 use crate::settings::{LinkDelay, Settings};
+use crate::sources::{Sources, Texts};
 use crate::{demo, logging, server, shutdown_signal};
 
 /// No check waits for a replicator, so it can be more patient with Redis than a server.
@@ -47,23 +47,22 @@ impl Args {
         );
 
         // The rules are read only to tell whether the peers have the same.
-        let path = settings
-            .rules
-            .clone()
-            .with_context(|| format!("{}: `rules` is required", self.config.display()))?;
-        let (text, own_path, own_regions) = (read_text(&path)?, path.clone(), regions.clone());
-        let fingerprint = move |text: &str| {
-            anyhow::Ok(
-                parse_rules(&own_path, text, &own_regions, &secret)?
-                    .fingerprint(&own_regions, &secret),
-            )
+        let sources = Sources::of(&settings).with_context(|| self.config.display().to_string())?;
+        let (texts, own_regions) = (sources.read()?, regions.clone());
+        let fingerprint = move |texts: &Texts| {
+            anyhow::Ok(texts.parse(&own_regions, &secret)?.fingerprint(&own_regions, &secret))
         };
-        let (latest, fingerprints) = watch::channel(fingerprint(&text)?);
+        let (latest, fingerprints) = watch::channel(fingerprint(&texts)?);
         let (mut registry, reloads, metrics) =
             (Registry::default(), ReloadMetrics::default(), Metrics::default());
         reloads.register(&mut registry);
         metrics.register(&mut registry);
-        follow(path, text, reloads, move |text| Ok(latest.send(fingerprint(text)?)?))?;
+        follow(
+            move || sources.read(),
+            texts,
+            reloads,
+            move |texts| Ok(latest.send(fingerprint(texts)?)?),
+        )?;
 
         let listener = match &self.listen {
             Some(address) => server::listen(address, None).await?,

@@ -5,13 +5,13 @@ use anyhow::{Context, Result, anyhow};
 use futures_util::future::try_join_all;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
-use weir_service::http::{Front, Listener, Options, Token};
+use weir_service::http::{Front, Gateway, Listener, Options, Token};
 use weir_service::{Limiter, Service};
 use weir_store::{DEFAULT_MAX_COUNTERS, MemoryShard, RedisOptions, RedisUrl, Store, steady_clock};
 
-use crate::files::{parse_rules, read_text};
 use crate::reload::{ReloadMetrics, follow};
 use crate::settings::{Redis, Settings};
+use crate::sources::Sources;
 use crate::{logging, server, shutdown_signal};
 
 #[derive(clap::Args)]
@@ -19,6 +19,9 @@ pub struct Args {
     /// The rules file; with no --config, this is one region alone
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
+    /// A folder of envoyproxy/ratelimit's files, beside the rules or in their place
+    #[arg(long, value_name = "DIR")]
+    envoy_config: Option<PathBuf>,
     /// The Redis to count in [default: the region's, or else memory]
     #[arg(long, value_name = "URL")]
     redis: Option<String>,
@@ -75,6 +78,10 @@ impl Server {
         let options = Options {
             api_token: settings.api_token.as_deref().map(|token| Token::new(token.trim())),
             admin_token: settings.admin_token.as_deref().map(|token| Token::new(token.trim())),
+            gateway: Gateway {
+                trusted_proxies: settings.trusted_proxies.0.clone(),
+                header_attributes: settings.header_attributes.0.clone(),
+            },
             registry: Arc::new(registry),
             is_ready: Arc::new(move || is_ready() && !draining.is_cancelled()),
         };
@@ -100,24 +107,28 @@ impl Args {
         let stop = shutdown_signal()?;
         let (regions, secret) = (settings.regions(self.region.as_deref())?, settings.key_secret());
 
-        let path = self
-            .rules
-            .or(settings.rules.clone())
-            .context("there are no rules: give --rules FILE, or --config FILE and --region NAME")?;
-        let text = read_text(&path)?;
+        settings.rules = self.rules.or(settings.rules);
+        settings.envoy_config = self.envoy_config.or(settings.envoy_config);
+        let sources = Sources::of(&settings).ok().context("there are no rules: give --rules FILE, --envoy-config DIR, or --config FILE and --region NAME")?;
+        let texts = sources.read()?;
         let service = Service::new(
             regions.clone(),
-            parse_rules(&path, &text, &regions, &secret)?,
+            texts.parse(&regions, &secret)?,
             steady_clock(),
             settings.privacy(),
         );
         let (mut registry, reloads, reloaded) =
             (Registry::default(), ReloadMetrics::default(), service.clone());
         reloads.register(&mut registry);
-        follow(path.clone(), text, reloads, move |text| {
-            reloaded.set_rules(parse_rules(&path, text, reloaded.regions(), &secret)?);
-            Ok(())
-        })?;
+        follow(
+            move || sources.read(),
+            texts,
+            reloads,
+            move |texts| {
+                reloaded.set_rules(texts.parse(reloaded.regions(), &secret)?);
+                Ok(())
+            },
+        )?;
 
         let addresses = [self.listen, settings.listen.0.clone()]
             .into_iter()

@@ -15,6 +15,7 @@ use weir_service::Privacy;
 use weir_store::{RedisOptions, RedisUrl};
 
 use crate::files::{located, read_text};
+use crate::gateway::{HeaderAttributes, Ranges};
 
 /// Declares a value that is read from its text, because `config` would round 1.6 and take `true` for 1.
 macro_rules! from_text {
@@ -124,6 +125,10 @@ macro_rules! settings {
 
 settings! {
     rules: Option<PathBuf>,
+    envoy_config: Option<PathBuf>,
+    envoy_merge_domains: bool,
+    trusted_proxies: Ranges,
+    header_attributes: HeaderAttributes,
     regions: BTreeMap<String, Region>,
     redis: Option<Redis>,
     kafka_options: BTreeMap<String, String>,
@@ -158,7 +163,11 @@ impl Settings {
 
             // A path in the file is relative to the file; one in a variable is not.
             let folder = path.parent().unwrap_or(Path::new(""));
-            for (name, relative) in [("rules", alone.rules), ("link_cuts", alone.link_cuts)] {
+            for (name, relative) in [
+                ("rules", alone.rules),
+                ("envoy_config", alone.envoy_config),
+                ("link_cuts", alone.link_cuts),
+            ] {
                 let Some(relative) = relative else { continue };
                 let absolute = Config::builder()
                     .set_override(name, folder.join(relative).to_str())?

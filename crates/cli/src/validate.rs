@@ -4,12 +4,13 @@ use anyhow::{Context, Result};
 use weir_core::rules::{Node, RuleSet, Value};
 
 use crate::demo;
-use crate::files::{parse_rules, read_text};
+use crate::files::read_text;
 use crate::settings::Settings;
+use crate::sources::Sources;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A rules file, or a settings file
+    /// A rules file, a settings file, or a file or folder of envoyproxy/ratelimit's
     file: PathBuf,
     /// The settings whose regions a rules file is for [default: the demo's three]
     #[arg(long, value_name = "FILE")]
@@ -28,9 +29,16 @@ fn is_settings(text: &str) -> bool {
     })
 }
 
+fn is_envoys(path: &Path) -> bool {
+    let is_its_own = |(key, _): &(Node, Node)| matches!(key.text(), Ok("domain" | "descriptors"));
+    let root = || Node::parse(&read_text(path).ok()?).ok();
+    path.is_dir()
+        || root().is_some_and(|root| root.entries("").is_ok_and(|all| all.iter().any(is_its_own)))
+}
+
 impl Args {
     pub fn run(self) -> Result<()> {
-        let is_settings = is_settings(&read_text(&self.file)?);
+        let is_settings = !is_envoys(&self.file) && is_settings(&read_text(&self.file)?);
         let config = if is_settings { Some(&self.file) } else { self.config.as_ref() };
         let settings = Settings::load(config.map(PathBuf::as_path))?;
         let in_config = || config.map_or_else(String::new, |path| path.display().to_string());
@@ -43,14 +51,22 @@ impl Args {
         if is_settings && regions.count() > 1 {
             settings.kafka().with_context(in_config)?;
         }
-        let path = if is_settings {
-            settings.rules.clone().context("`rules` is required").with_context(in_config)?
-        } else {
-            self.file.clone()
+        let alone = |path: &Path| {
+            let (mut rules, mut envoy_config) = (Some(path.to_owned()), None);
+            if is_envoys(path) {
+                envoy_config = rules.take();
+            }
+            Sources { rules, envoy_config, merge_domains: settings.envoy_merge_domains }
         };
-        let load =
-            |path: &Path| parse_rules(path, &read_text(path)?, &regions, &settings.key_secret());
-        let rules = load(&path)?;
+        let sources = if is_settings {
+            Sources::of(&settings).with_context(in_config)?
+        } else {
+            alone(&self.file)
+        };
+        let path =
+            sources.rules.as_ref().filter(|_| sources.envoy_config.is_none()).unwrap_or(&self.file);
+        let load = |sources: &Sources| sources.read()?.parse(&regions, &settings.key_secret());
+        let rules = load(&sources)?;
         let count = rules.all().len();
         println!(
             "{}: {count} rule{}, no mistakes",
@@ -58,7 +74,7 @@ impl Args {
             if count == 1 { "" } else { "s" }
         );
         if let Some(old) = &self.against {
-            print_resets(&load(old)?, &rules);
+            print_resets(&load(&alone(old))?, &rules);
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ mod bans;
 mod bulletin;
 mod decide;
 mod denials;
+mod envoy;
 mod fallback;
 mod feedback;
 pub mod http;

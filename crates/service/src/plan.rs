@@ -14,7 +14,7 @@ use crate::metrics::{Outcome, Tallies};
 use crate::policy::Policy;
 
 /// The most rules that may apply to one request.
-const MAX_STACKED: usize = 256;
+pub const MAX_STACKED: usize = 256;
 
 /// Why a call got no answer.
 #[derive(Debug, thiserror::Error)]

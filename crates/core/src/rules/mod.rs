@@ -15,6 +15,7 @@ mod address;
 mod calendar;
 mod condition;
 mod definition;
+pub mod envoy;
 mod fields;
 mod path;
 mod request;

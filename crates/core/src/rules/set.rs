@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::envoy::Domains;
 use super::fields::read_rule;
 use super::path::{self, Index};
 use super::{Definition, KeySecret, Mistake, Node, Request, Rule, Value};
@@ -21,6 +22,8 @@ pub struct RuleSet {
     by_name: HashMap<Arc<str>, usize>,
     by_path: Index,
     everywhere: Vec<usize>,
+    /// Leads from Envoy's descriptors to the rules that came from its files.
+    pub domains: Domains,
 }
 
 impl RuleSet {
@@ -78,8 +81,15 @@ impl RuleSet {
         if rule.definition.endpoint.is_empty() {
             self.everywhere.push(index);
         }
+        self.push_unmatched(rule);
+    }
+
+    /// Adds a rule that no endpoint leads to, and returns its place.
+    pub(super) fn push_unmatched(&mut self, rule: Rule) -> usize {
+        let index = self.rules.len();
         self.by_name.insert(rule.name.clone(), index);
         self.rules.push(rule);
+        index
     }
 
     pub fn all(&self) -> &[Rule] {
@@ -149,7 +159,10 @@ impl RuleSet {
             .map(|index| (regions.name(index), regions.weight(index)))
             .collect();
         Fingerprint {
-            rules: crate::digest(&rules.iter().map(|rule| &rule.definition).collect::<Vec<_>>()),
+            rules: crate::digest(&(
+                rules.iter().map(|rule| &rule.definition).collect::<Vec<_>>(),
+                &self.domains,
+            )),
             shares: crate::digest(&shares),
             key_secret: crate::digest(&secret.digest(&"fingerprint")),
         }

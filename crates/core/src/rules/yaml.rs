@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
@@ -29,24 +29,28 @@ pub enum Value {
     Map(Vec<(Node, Node)>),
 }
 
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_events: 8_000_000,
+            max_nodes: 4_000_000,
+            max_merge_keys: super::MAX_RULES,
+            max_aliases: 4 * super::MAX_RULES,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| Mistake {
+        line: error.location().map_or(1, |location| location.line()),
+        cause: error.render_with_formatter(&serde_saphyr::UserMessageFormatter),
+    })
+}
+
 impl Node {
     pub fn parse(text: &str) -> Result<Self, Mistake> {
-        let options = serde_saphyr::options! {
-            strict_booleans: true,
-            leading_zero_numbers_as_strings: true,
-            with_snippet: false,
-            budget: serde_saphyr::budget! {
-                max_events: 8_000_000,
-                max_nodes: 4_000_000,
-                max_merge_keys: super::MAX_RULES,
-                max_aliases: 4 * super::MAX_RULES,
-                enforce_alias_anchor_ratio: false,
-            },
-        };
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| Mistake {
-            line: error.location().map_or(1, |location| location.line()),
-            cause: error.render_with_formatter(&serde_saphyr::UserMessageFormatter),
-        })
+        parse(text)
     }
 
     pub fn mistake(&self, cause: impl Into<String>) -> Mistake {

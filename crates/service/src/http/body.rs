@@ -77,7 +77,8 @@ pub async fn read(
     }
     // Nearly every body is here already, whole, and is neither copied nor timed.
     let first = next_piece(&mut body).await?.unwrap_or_default();
-    if announced.exact() == Some(first.len() as u64) {
+    if announced.exact() == Some(first.len() as u64) || body.is_end_stream() && first.len() <= limit
+    {
         return Ok(Payload { bytes: first, _held: None });
     }
     let late = |_| {

@@ -5,7 +5,7 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use bytes::Bytes;
-use http::Method;
+use http::{Method, StatusCode};
 use hyper::body::{Body, Incoming};
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
@@ -17,7 +17,7 @@ use weir_api::{Batch, Check, Decision};
 use super::answer::{self, Problem};
 use super::body::{self, MAX_BATCH_BYTES, MAX_BODY_BYTES, Payload};
 use super::guard::{Token, admit};
-use super::{admin, probes};
+use super::{Gateway, admin, envoy, probes};
 use crate::Limiter;
 
 #[derive(Clone)]
@@ -25,6 +25,7 @@ pub struct Options {
     pub api_token: Option<Token>,
     /// Without it there is no `/admin`.
     pub admin_token: Option<Token>,
+    pub gateway: Gateway,
     pub registry: Arc<Registry>,
     pub is_ready: Arc<dyn Fn() -> bool + Send + Sync>,
 }
@@ -35,15 +36,20 @@ pub struct Front {
     router: TowerToHyperService<Router>,
 }
 
-struct Api {
-    limiter: Limiter,
-    token: Option<Token>,
+pub(super) struct Api {
+    pub limiter: Limiter,
+    pub token: Option<Token>,
+    pub gateway: Gateway,
 }
 
 impl Front {
     pub fn new(limiter: Limiter, options: &Options) -> Self {
         let admin = options.admin_token.clone().map(|token| admin::routes(limiter.clone(), token));
-        let api = Arc::new(Api { limiter, token: options.api_token.clone() });
+        let api = Arc::new(Api {
+            limiter,
+            token: options.api_token.clone(),
+            gateway: options.gateway.clone(),
+        });
         type Shared = State<Arc<Api>>;
         let routes = Router::new()
             .route(
@@ -66,6 +72,7 @@ impl Front {
                 "/v1/feedback",
                 post(async |api: Shared, call: Request| api.timed(api.feedback(call)).await),
             )
+            .merge(envoy::routes(options.is_ready.clone()))
             .with_state(api.clone())
             .merge(admin.unwrap_or_default());
         let is_ready = options.is_ready.clone();
@@ -81,12 +88,24 @@ impl Front {
     }
 
     pub(super) async fn answer(&self, call: http::Request<Incoming>) -> Response {
-        // Routing would cost a fifth of a check, so the one hot route is taken first.
-        if let Some(api) = &self.api
-            && call.method() == Method::POST
-            && call.uri().path() == "/v1/check"
-        {
-            return api.timed(api.check(call)).await;
+        // Routing would cost a fifth of a check, so the hot routes are taken first.
+        if let Some(api) = &self.api {
+            let headers = |call: http::Request<_>| call.into_parts().0.headers;
+            match (call.method() == Method::POST, call.uri().path()) {
+                (true, "/v1/check") => return api.timed(api.check(call)).await,
+                (_, path @ ("/v1/forward-auth" | "/v1/auth-request")) => {
+                    // nginx turns any denial but 401 and 403 into 500.
+                    let denial = if path == "/v1/auth-request" {
+                        StatusCode::FORBIDDEN
+                    } else {
+                        StatusCode::TOO_MANY_REQUESTS
+                    };
+                    return api.vouch(headers(call), denial).await;
+                }
+                // Boxed, so that its size does not burden the other routes.
+                (true, envoy::SHOULD_RATE_LIMIT) => return Box::pin(api.grpc(call)).await,
+                _ => {}
+            }
         }
         let Ok(response) = Box::pin(self.router.call(call)).await;
         response
@@ -94,7 +113,7 @@ impl Front {
 }
 
 impl Api {
-    async fn timed(&self, answer: impl Future<Output = Result<Response, Problem>>) -> Response {
+    pub async fn timed(&self, answer: impl Future<Output = Result<Response, Problem>>) -> Response {
         let (metrics, started) = (&self.limiter.service.metrics, Instant::now());
         match answer.await {
             Ok(response) => {
@@ -120,7 +139,7 @@ impl Api {
         Ok(answer::decision(&decision, head.headers))
     }
 
-    async fn payload(&self, call: Request, limit: usize) -> Result<Payload, Problem> {
+    pub async fn payload(&self, call: Request, limit: usize) -> Result<Payload, Problem> {
         admit(self.token.as_ref(), call.headers())?;
         body::read(call.into_body(), limit).await
     }
