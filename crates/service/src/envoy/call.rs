@@ -12,7 +12,7 @@ use weir_core::{Meter, Millis};
 use super::descriptor::{self, Asked};
 use super::ledger::{Ledger, Place, Role};
 use super::messages::{
-    CurrentLimit, OK, OVER_LIMIT, Pair, RateLimitRequest, RateLimitResponse, Status,
+    CurrentLimit, Header, OK, OVER_LIMIT, RateLimitRequest, RateLimitResponse, Status,
 };
 use super::metadata;
 use crate::metrics::Tallies;
@@ -158,10 +158,10 @@ impl Limiter {
     }
 }
 
-fn headers(decision: &Decision) -> Vec<Pair> {
+fn headers(decision: &Decision) -> Vec<Header> {
     let (mut text, mut places) = (String::with_capacity(256), SmallVec::<[_; 6]>::new());
     write_headers(decision, &mut text, |name, place| places.push((name, place)));
-    let pair = |(name, place): (&str, std::ops::Range<usize>)| Pair {
+    let pair = |(name, place): (&str, std::ops::Range<usize>)| Header {
         key: name.into(),
         value: text[place].into(),
     };

@@ -4,7 +4,7 @@ use weir_api::{Check, MAX_AMOUNT, MAX_ATTRIBUTES, MAX_TEXT_BYTES};
 use weir_core::rules::Rule;
 use weir_core::rules::envoy::{Domains, Levels, Limit, Unit, attribute};
 
-use super::messages::{Descriptor, Override, Pair, RateLimitRequest};
+use super::messages::{Descriptor, Override, RateLimitRequest};
 use crate::{Refusal, Service};
 
 const MAX_DESCRIPTORS: usize = 64;
@@ -62,7 +62,7 @@ fn one<'a>(
     domains: &'a Domains,
     service: &Service,
 ) -> Result<Asked<'a>, String> {
-    let entries = || descriptor.entries.iter().map(|Pair { key, value }| (&**key, &**value));
+    let entries = || descriptor.entries.iter().map(|entry| (&*entry.key, entry.text()));
     if descriptor.entries.len() > MAX_ATTRIBUTES {
         return Err(format!("entries: there are more than the limit of {MAX_ATTRIBUTES}"));
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use weir_core::rules::envoy::Unit;
 
-use super::messages::{OVER_LIMIT, Pair, RateLimitResponse, Status};
+use super::messages::{Header, OVER_LIMIT, RateLimitResponse, Status};
 use super::metadata;
 
 /// `null` stands for any field's default.
@@ -13,6 +13,10 @@ pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     from: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+pub fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
+    or_default(from).map(String::into_bytes)
 }
 
 /// A number may be written as text.
@@ -39,7 +43,7 @@ pub fn unit<'de, D: Deserializer<'de>>(from: D) -> Result<i32, D::Error> {
 }
 
 pub fn write_response(response: &RateLimitResponse) -> Value {
-    let header = |Pair { key, value }: &Pair| json!({"key": key, "value": value});
+    let header = |Header { key, value }: &Header| json!({"key": key, "value": value});
     without_defaults(json!({
         "overallCode": code(response.overall_code),
         "statuses": Value::from_iter(response.statuses.iter().map(status)),

@@ -5,7 +5,7 @@
 use prost::Message;
 use serde::Deserialize;
 
-use super::json::{number, or_default, some_number, unit};
+use super::json::{bytes, number, or_default, some_number, unit};
 
 pub const OK: i32 = 1;
 pub const OVER_LIMIT: i32 = 2;
@@ -29,7 +29,7 @@ pub struct RateLimitRequest {
 pub struct Descriptor {
     #[prost(message, repeated, tag = "1")]
     #[serde(deserialize_with = "or_default")]
-    pub entries: Vec<Pair>,
+    pub entries: Vec<Entry>,
     #[prost(message, optional, tag = "2")]
     pub limit: Option<Override>,
     #[prost(message, optional, tag = "3")]
@@ -40,15 +40,33 @@ pub struct Descriptor {
     pub is_negative_hits: bool,
 }
 
-/// A descriptor's entry, or a header: they are written alike.
 #[derive(Message, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Pair {
+pub struct Entry {
     #[prost(string, tag = "1")]
     #[serde(deserialize_with = "or_default")]
     pub key: String,
+    /// Text by the protocol, but Envoy copies a client's bytes here.
+    #[prost(bytes = "vec", tag = "2")]
+    #[serde(deserialize_with = "bytes")]
+    value: Vec<u8>,
+}
+
+impl Entry {
+    /// As far as it is UTF-8. To refuse the call would have Envoy let the request through.
+    pub fn text(&self) -> &str {
+        match self.value.utf8_chunks().next() {
+            Some(start) if start.valid().is_empty() => "\u{fffd}",
+            start => start.map_or("", |start| start.valid()),
+        }
+    }
+}
+
+#[derive(Message)]
+pub struct Header {
+    #[prost(string, tag = "1")]
+    pub key: String,
     #[prost(string, tag = "2")]
-    #[serde(deserialize_with = "or_default")]
     pub value: String,
 }
 
@@ -70,7 +88,7 @@ pub struct RateLimitResponse {
     #[prost(message, repeated, tag = "2")]
     pub statuses: Vec<Status>,
     #[prost(message, repeated, tag = "3")]
-    pub response_headers_to_add: Vec<Pair>,
+    pub response_headers_to_add: Vec<Header>,
     #[prost(message, optional, tag = "6")]
     pub dynamic_metadata: Option<prost_types::Struct>,
 }

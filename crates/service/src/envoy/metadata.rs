@@ -18,7 +18,7 @@ pub fn describe<'a>(
         return None;
     }
     let descriptor = |descriptor: &Descriptor| {
-        let entries = descriptor.entries.iter().map(|pair| format!("{}={}", pair.key, pair.value));
+        let entries = descriptor.entries.iter().map(|pair| format!("{}={}", pair.key, pair.text()));
         with_hits(json!({"entries": Value::from_iter(entries)}), descriptor.hits_addend)
     };
     let descriptors = Value::from_iter(call.descriptors.iter().map(descriptor));
