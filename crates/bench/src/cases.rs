@@ -3,7 +3,7 @@
 use crate::contestant::Subject;
 use crate::figures::{Measure, Target};
 use crate::weir::Setup;
-use crate::workload::{BATCH, CHECK, Workload};
+use crate::workload::{BATCH, CHECK, FORWARD_AUTH, Workload};
 
 /// The entry that a case is about. Its row has only the build's name.
 const MAIN: &str = "";
@@ -143,6 +143,10 @@ fn on_one_server() -> Vec<Case> {
             case.entry(name, ON_REDIS, Workload::plain().with_rule("algorithm", name))
                 .target(speed(name).over(PLAIN).at_least(0.8))
         }),
+        Case::new("forward-auth", "The plain check, as a proxy asks it")
+            .entry(MAIN, Subject::Weir(Setup::Redis, FORWARD_AUTH), Workload::behind_proxy())
+            .plain()
+            .target(speed(MAIN).over(PLAIN).at_least(1.0)),
         Case::new("million", "A million keys")
             .against_plain(Workload { keys: 1_000_000, ..Workload::plain() }, 0.8),
         Case::new("rules", "10,000 rules, all in use").against_plain(Workload::many_rules(), 0.8),

@@ -28,6 +28,15 @@ pub const BATCH: Api = Api {
     },
 };
 
+/// What a proxy sends for the plain check. Its load must be [`Workload::behind_proxy`].
+pub const FORWARD_AUTH: Api = Api::single(|_, keys| {
+    format!(
+        "GET /v1/forward-auth HTTP/1.1\r\nHost: 127.0.0.1\r\nX-Forwarded-Method: GET\r\n\
+         X-Forwarded-Uri: {ENDPOINT}\r\nX-Forwarded-For: 192.0.2.1\r\nX-User: {}\r\n\r\n",
+        user(keys[0])
+    )
+});
+
 /// It asks for no rate limit headers, which spares Limitador work that Weir always does.
 pub const LIMITADOR: Api = Api::single(|_, keys| {
     let values = json!({"user_id": user(keys[0])});
@@ -103,6 +112,10 @@ impl Workload {
     /// The warm-up spends the limit, and all that follows is denied.
     pub fn flood() -> Self {
         Self { limit: 1, ..Self::plain() }
+    }
+
+    pub fn behind_proxy() -> Self {
+        Self { variables: &[("WEIR_HEADER_ATTRIBUTES", "X-User=user_id")], ..Self::plain() }
     }
 
     pub fn with_rule(self, field: &str, value: &str) -> Self {
