@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use weir_api::MAX_AMOUNT;
 use weir_core::cell::{Charge, Intent};
 use weir_core::rules::{BadAttribute, Claim, OnMissing, Request, Rule, Terms, Window};
-use weir_core::{Meter, Millis};
+use weir_core::{Meter, Millis, Sharing};
 use weir_store::StoreError;
 
 use crate::Limiter;
@@ -118,6 +118,8 @@ impl Limiter {
             match rule.cost(request).and_then(|cost| {
                 cost.map_or(Ok(None), |cost| self.part(rule, tallies, request, cost))
             }) {
+                // No loan can be asked for nothing, and none is needed.
+                Ok(Some(part)) if part.peek && request.check.cost > 0 && part.claim.terms.spec.sharing == Sharing::Exact => {}
                 Ok(Some(part)) if shadow => plan.shadows.push(part),
                 Ok(Some(part)) => plan.parts.push(part),
                 Err(bad) if !shadow => return Err(bad.into()),

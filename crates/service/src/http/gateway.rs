@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::net::IpAddr;
+use std::time::Instant;
 
 use axum::body::Body;
 use axum::response::Response;
@@ -99,7 +100,8 @@ impl Api {
             }
             Ok(response)
         };
-        let response = self.timed(answer).await;
+        let started = Instant::now();
+        let response = self.finish(started, answer.await);
         wait_out(delay).await;
         response
     }
