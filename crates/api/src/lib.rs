@@ -17,3 +17,5 @@ pub const MAX_ATTRIBUTES: usize = 64;
 pub const MAX_TEXT_BYTES: usize = 8192;
 /// The most checks in one batch.
 pub const MAX_BATCH: usize = 1000;
+/// The largest body of a batch call.
+pub const MAX_BATCH_BYTES: usize = 1 << 20;

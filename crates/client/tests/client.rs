@@ -1,17 +1,12 @@
+mod stand_in;
+
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
-use tokio::net::TcpListener;
+use stand_in::serve;
 use weir_client::{Check, Client, Error, Reason};
-
-async fn serve(routes: Router) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(async { axum::serve(listener, routes).await });
-    url
-}
 
 async fn answering(status: StatusCode, body: &'static str) -> Client {
     Client::new(&serve(Router::new().fallback((status, body))).await).unwrap()

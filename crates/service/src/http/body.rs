@@ -13,7 +13,6 @@ use tokio::time::timeout;
 use super::answer::Problem;
 
 pub const MAX_BODY_BYTES: usize = 64 << 10;
-pub const MAX_BATCH_BYTES: usize = 1 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What a process holds, in all, of bodies that came in pieces.

@@ -12,10 +12,10 @@ use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
 use prometheus_client::registry::Registry;
 use serde::Serialize;
-use weir_api::{Batch, Check, Decision};
+use weir_api::{Batch, Check, Decision, MAX_BATCH_BYTES};
 
 use super::answer::{self, Problem};
-use super::body::{self, MAX_BATCH_BYTES, MAX_BODY_BYTES, Payload};
+use super::body::{self, MAX_BODY_BYTES, Payload};
 use super::guard::{Token, admit};
 use super::{Gateway, admin, envoy, probes};
 use crate::Limiter;

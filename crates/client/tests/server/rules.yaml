@@ -1,0 +1,2 @@
+- {name: messages, endpoint: /messages, key: user_id, limit: 2, window: 1h, algorithm: sliding_log}
+- {name: logins, endpoint: /api/login, key: ip_address, limit: 2, window: 1h, algorithm: sliding_log}
