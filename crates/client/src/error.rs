@@ -7,7 +7,9 @@ use weir_api::Problem;
 /// Why a call got no answer.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0:?} is not a URL such as http://127.0.0.1:8081 or unix:PATH (https needs the `tls` feature)")]
+    #[error(
+        "{0:?} is not a URL such as http://127.0.0.1:8081 or unix:PATH (https needs the `tls` feature)"
+    )]
     Url(String),
     #[error("the token holds characters that a header cannot carry")]
     Token,

@@ -57,7 +57,9 @@ impl MessageLimiter {
         loop {
             let decision = self.admit(check).await?;
             match decision.retry_after_ms.map(|wait| Duration::from_millis(wait.max(1))) {
-                Some(wait) if started.elapsed() + wait <= patience => tokio::time::sleep(wait).await,
+                Some(wait) if started.elapsed() + wait <= patience => {
+                    tokio::time::sleep(wait).await
+                }
                 _ => return Ok(decision),
             }
         }

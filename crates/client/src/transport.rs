@@ -38,8 +38,9 @@ impl Transport {
             Some(path) if !path.is_empty() => (http.unix_socket(path), "http://localhost"),
             _ => (http, url),
         };
-        let is_usable =
-            |base: &Url| base.scheme() == "http" || cfg!(feature = "tls") && base.scheme() == "https";
+        let is_usable = |base: &Url| {
+            base.scheme() == "http" || cfg!(feature = "tls") && base.scheme() == "https"
+        };
         let mut base =
             Url::parse(base).ok().filter(is_usable).ok_or_else(|| Error::Url(url.to_owned()))?;
         base.set_path(&format!("{}/", base.path().trim_end_matches('/')));
@@ -59,7 +60,11 @@ impl Transport {
         }
         let body = [br#"{"checks":["#, &*checks.join(&b','), b"]}"].concat();
         let Answer { results } = self.post("v1/check/batch", body.into()).await?;
-        if results.len() == checks.len() { Ok(results) } else { Err(Error::NotWeir { status: 200 }) }
+        if results.len() == checks.len() {
+            Ok(results)
+        } else {
+            Err(Error::NotWeir { status: 200 })
+        }
     }
 
     pub async fn post<T: DeserializeOwned>(&self, route: &str, body: Bytes) -> Result<T, Error> {

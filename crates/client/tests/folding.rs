@@ -98,6 +98,7 @@ async fn more_checks_and_bytes_than_one_batch_takes_are_all_answered() {
 #[tokio::test]
 async fn a_batch_is_decided_in_order() {
     let weir = Weir::start().await;
-    let decisions = Client::new(&weir.url).unwrap().batch(&vec![message("alice"); 3]).await.unwrap();
+    let decisions =
+        Client::new(&weir.url).unwrap().batch(&vec![message("alice"); 3]).await.unwrap();
     assert_eq!(decisions.iter().map(|one| one.allowed).collect::<Vec<_>>(), [true, true, false]);
 }

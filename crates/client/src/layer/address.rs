@@ -44,9 +44,11 @@ mod tests {
     use super::*;
 
     fn caller(peer: &str, forwarded: &[&str]) -> String {
-        let request = Request::builder().extension(ConnectInfo::<SocketAddr>(peer.parse().unwrap()));
         let request =
-            forwarded.iter().fold(request, |request, line| request.header("x-forwarded-for", *line));
+            Request::builder().extension(ConnectInfo::<SocketAddr>(peer.parse().unwrap()));
+        let request = forwarded
+            .iter()
+            .fold(request, |request, line| request.header("x-forwarded-for", line.as_bytes()));
         let (request, ()) = request.body(()).unwrap().into_parts();
         of_caller(&request, &["10.0.0.0/8".parse().unwrap()]).unwrap()
     }

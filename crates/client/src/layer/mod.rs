@@ -101,7 +101,9 @@ impl RateLimitLayer {
     #[must_use]
     pub fn header(self, attribute: &'static str, header: HeaderName) -> Self {
         self.describing(move |request, check| match request.headers.get(&header) {
-            Some(value) => check.with(attribute, String::from_utf8_lossy(value.as_bytes()).into_owned()),
+            Some(value) => {
+                check.with(attribute, String::from_utf8_lossy(value.as_bytes()).into_owned())
+            }
             None => check,
         })
     }

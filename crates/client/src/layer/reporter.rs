@@ -1,7 +1,7 @@
 //! Sends feedback in the background.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;

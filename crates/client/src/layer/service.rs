@@ -98,7 +98,9 @@ fn refusal<Out: From<String>>(status: StatusCode, detail: String) -> Response<Ou
     let problem = serde_json::json!(Problem { title, status: status.as_u16(), detail });
     let mut response = Response::new(problem.to_string().into());
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
     response
 }
 
