@@ -1,0 +1,2 @@
+# What the examples' tests give to weir.
+- {name: hello, endpoint: /hello, key: ip_address, limit: 2, window: 1h, algorithm: sliding_log}
