@@ -1,7 +1,10 @@
 use anyhow::{Result, anyhow, bail};
-use weir_experiment::{Mode, OutputArgs, Report, Scenario, ScenarioArgs, Scope, progress};
+use weir_experiment::{
+    ADAPTIVE, Mode, OutputArgs, Overrides, Report, Scenario, ScenarioArgs, Scope, progress,
+};
 use weir_sim::{
-    Row, Summary, cases, map_in_parallel, random_schedule, simulate, simulate_with, violations,
+    Row, Setup, Summary, cases, map_in_parallel, random_schedule, simulate, simulate_with,
+    violations,
 };
 
 #[derive(clap::Args)]
@@ -29,9 +32,16 @@ impl Args {
         if let Some(seeds) = self.accuracy {
             return self.measure_accuracy(seeds);
         }
+        if !self.choice.list && self.choice.scenario.as_deref() == Some(ADAPTIVE[0]) {
+            let seed = self.choice.overrides.seed;
+            if self.choice.overrides != (Overrides { seed, ..Overrides::default() }) {
+                bail!("of the changes to a scenario, `adaptive` takes only --seed");
+            }
+            return Ok(self.output.write(&Setup::default().simulate(seed.unwrap_or(1)))?);
+        }
         let scenario = match self.schedule {
             Some(seed) => Some(random_schedule(seed)),
-            None => self.choice.choose()?,
+            None => self.choice.choose_or_list(&[ADAPTIVE])?,
         };
         scenario.map_or(Ok(()), |scenario| self.play(&scenario))
     }

@@ -35,6 +35,11 @@ pub struct ScenarioArgs {
 impl ScenarioArgs {
     /// The scenario to run. With `--list` there is none, and the list has been printed.
     pub fn choose(&self) -> Result<Option<Scenario>, Error> {
+        self.choose_or_list(&[])
+    }
+
+    /// The same, and the list also has these names and descriptions.
+    pub fn choose_or_list(&self, simulated: &[[&str; 2]]) -> Result<Option<Scenario>, Error> {
         if !self.list {
             return Ok(Some(self.load(&self.overrides)?));
         }
@@ -42,6 +47,7 @@ impl ScenarioArgs {
         for name in built_in_names() {
             rows.push(vec![name.into(), Scenario::load(name, &Overrides::default())?.description]);
         }
+        rows.extend(simulated.iter().map(|row| row.map(String::from).into()));
         print(&text_table(rows, 2)).map(|()| None)
     }
 
@@ -69,9 +75,36 @@ pub struct OutputArgs {
     pub svg: Option<PathBuf>,
 }
 
+/// The forms in which a report is written.
+pub trait Render {
+    fn table(&self) -> String;
+    fn json(&self) -> String;
+    fn csv(&self) -> String;
+    fn html(&self) -> String;
+    fn svg(&self) -> String;
+}
+
+impl Render for Report {
+    fn table(&self) -> String {
+        Report::table(self)
+    }
+    fn json(&self) -> String {
+        Report::json(self)
+    }
+    fn csv(&self) -> String {
+        Report::csv(self)
+    }
+    fn html(&self) -> String {
+        Report::html(self)
+    }
+    fn svg(&self) -> String {
+        Report::svg(self)
+    }
+}
+
 impl OutputArgs {
     /// Prints before it writes files, so that a bad path does not cost the results of a long run.
-    pub fn write(&self, report: &Report) -> Result<(), Error> {
+    pub fn write(&self, report: &impl Render) -> Result<(), Error> {
         print(&match (self.json, self.csv) {
             (true, _) => report.json(),
             (_, true) => report.csv(),

@@ -15,11 +15,11 @@ mod run;
 mod scenario;
 mod text;
 
-pub use command::{Error, OutputArgs, ScenarioArgs, progress};
+pub use command::{Error, OutputArgs, Render, ScenarioArgs, progress};
 pub use live::{LiveError, SkewArgs};
 pub use load::{LoadError, Overrides, Span, built_in_names};
 pub use reference::{Audit, Limiter, audit, central};
-pub use report::{Counts, Measures, Mode, Percentiles, Report};
+pub use report::{ADAPTIVE, AdaptiveReport, Counts, Measures, Mode, Percentiles, Report, Second};
 pub use run::{Record, Replication, Run};
 pub use scenario::{
     Algorithm, Arrival, BurstSize, Delays, Fault, FaultKind, Limits, Rate, Region, Rule, Scenario,

@@ -2,6 +2,7 @@
 //!
 //! A run depends on its scenario and seed alone, so any failure can be played again.
 
+mod adaptive;
 mod agreement;
 mod invariants;
 mod node;
@@ -10,6 +11,7 @@ mod schedule;
 mod targets;
 mod world;
 
+pub use adaptive::Setup;
 pub use invariants::{Violation, violations};
 pub use node::Wrap;
 pub use parallel::map_in_parallel;

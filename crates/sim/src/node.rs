@@ -23,7 +23,7 @@ pub struct Node {
     pub memory: Arc<MemoryShard>,
     pub limiter: Limiter,
     pub metrics: Metrics,
-    service: Arc<Service>,
+    pub service: Arc<Service>,
     store: Store,
     limit: u64,
     link: Arc<Mutex<Link>>,

@@ -17,7 +17,7 @@ use crate::agreement::{Knowledge, all_know};
 use crate::node::{Node, Wrap, rules};
 
 /// About when time 0 is: late enough that a real Redis, in a replay, expires nothing by itself.
-const EPOCH: Millis = 4_000_000_000_000;
+pub const EPOCH: Millis = 4_000_000_000_000;
 /// Time for the regions to meet before the start, and to settle after the end.
 const SETTLE: Millis = 3000;
 const AGREEMENT_POLL: Millis = 10;
@@ -327,7 +327,7 @@ fn is_shared(scope: Scope) -> bool {
 }
 
 /// A link's conditions at a time, or before the start.
-fn conditions(scenario: &Scenario, from: usize, to: usize, now: Option<Millis>) -> Conditions {
+pub fn conditions(scenario: &Scenario, from: usize, to: usize, now: Option<Millis>) -> Conditions {
     let mut link = Conditions {
         delay: Duration::from_millis(scenario.delays.between_ms(from, to)),
         ..Conditions::default()

@@ -4,7 +4,7 @@ use super::{LoadError, Span, values};
 use crate::{Algorithm, Rate, Region, Scope, Shape, Traffic};
 
 /// Values that take the place of a scenario's own.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 pub struct Overrides {
     /// Checks a second, or a multiple of the limit such as 3x
     #[arg(long, value_parser = values::rate)]

@@ -6,9 +6,9 @@ use super::panel::{FAULT, GHOST, INK, MUTED, Panel, Series, colour};
 use super::{Measures, Report};
 use crate::text::{percent, plain};
 
-const WIDTH: f64 = 1080.0;
+pub const WIDTH: f64 = 1080.0;
 /// Left of each panel, for its scale.
-const GUTTER: f64 = 46.0;
+pub const GUTTER: f64 = 46.0;
 /// Right of each panel, for half of its last time mark.
 const MARGIN: f64 = 14.0;
 const ABOVE_PANEL: f64 = 34.0;
@@ -19,12 +19,12 @@ const FONT: &str = "system-ui, -apple-system, 'Segoe UI', 'Liberation Sans', Ari
 
 /// Some SVG, [`WIDTH`] wide, with its origin at the top left.
 pub struct Drawing {
-    markup: Markup,
-    height: f64,
+    pub markup: Markup,
+    pub height: f64,
 }
 
 impl Drawing {
-    fn above(self, other: Self) -> Self {
+    pub fn above(self, other: Self) -> Self {
         let markup =
             html! { (self.markup) g transform=(shift(0.0, self.height)) { (other.markup) } };
         Self { markup, height: self.height + other.height }
@@ -43,7 +43,7 @@ impl Drawing {
     }
 }
 
-fn shift(x: f64, y: f64) -> String {
+pub fn shift(x: f64, y: f64) -> String {
     format!("translate({x} {y})")
 }
 

@@ -127,7 +127,7 @@ fn section(title: &str, explanation: &str, chart: Drawing) -> Markup {
 }
 
 /// The first `labels` columns are text. An empty row parts two groups.
-fn table(rows: Rows, labels: usize) -> Markup {
+pub fn table(rows: Rows, labels: usize) -> Markup {
     let is_label = || (0..).map(|column| column < labels);
     html! {
         div.wide {

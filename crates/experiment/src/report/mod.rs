@@ -1,5 +1,6 @@
 //! What runs measured, and the forms in which it is written.
 
+mod adaptive;
 mod chart;
 mod data;
 mod html;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+pub use adaptive::{ADAPTIVE, AdaptiveReport, Second};
 pub use measures::{Counts, Measures, Percentiles};
 pub(crate) use table::text_table;
 

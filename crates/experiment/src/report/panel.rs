@@ -10,7 +10,7 @@ pub const INK: &str = "#1b2433";
 pub const MUTED: &str = "#667085";
 pub const GHOST: &str = "#d9dee7";
 pub const FAULT: &str = "#e5484d";
-const GRID: &str = "#e9ecf1";
+pub const GRID: &str = "#e9ecf1";
 
 /// The first three stay apart in every common kind of colour blindness.
 const REGION_COLOURS: [&str; 20] = [
@@ -152,18 +152,18 @@ impl<'a> Panel<'a> {
     }
 }
 
-fn tenths(value: f64) -> f64 {
+pub fn tenths(value: f64) -> f64 {
     (value * 10.0).round() / 10.0 + 0.0
 }
 
 /// The least of 1, 2, 5, 10, 20 and so on that is at least this.
-fn round_step(least: f64) -> f64 {
+pub fn round_step(least: f64) -> f64 {
     let power = 10f64.powf(least.log10().floor());
     [1.0, 2.0, 5.0].map(|n| n * power).into_iter().find(|&n| n >= least).unwrap_or(10.0 * power)
 }
 
 /// `1500` as `1.5k`.
-fn short(value: f64) -> String {
+pub fn short(value: f64) -> String {
     let units = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
     let (unit, suffix) = units.into_iter().find(|&(unit, _)| value >= unit).unwrap_or((1.0, ""));
     format!("{}{suffix}", tenths(value / unit))

@@ -3,6 +3,7 @@
 
 mod adapting;
 mod algorithms;
+mod backend;
 mod calls;
 mod differential;
 mod regions;
