@@ -28,6 +28,8 @@ const GAIN: f64 = 0.38;
 /// The most by which one step multiplies the limit, with feedback and without any.
 const MAX_RISE: f64 = 1.7;
 const BLIND_RISE: f64 = 1.1;
+/// Silence within this many steps of a cut may be a backend that hangs, so the limit stays.
+const BLIND_WAIT: u32 = 5;
 /// Each calm step asks for this much more, which finds the same capacity again within `PATIENCE`.
 const PROBE: f64 = 0.008;
 /// After this many calm steps the capacity must have grown, and each step adds `HASTE` to the probe.
@@ -116,7 +118,7 @@ impl Adaptive {
             let haste = HASTE * f64::from(next.calm.saturating_sub(PATIENCE));
             next.goal = if haste > 0.0 { served } else { state.goal * (1.0 + PROBE) };
             if sample.calls == 0 {
-                BLIND_RISE
+                if next.calm > BLIND_WAIT { BLIND_RISE } else { 1.0 }
             } else {
                 // A slow backend's feedback is older still.
                 let gain = GAIN / (1.0 + 2.0 * level / Self::STEP as f64);
