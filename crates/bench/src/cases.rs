@@ -29,6 +29,8 @@ const ALGORITHMS: [(&str, &str); 5] = [
 pub enum Method {
     TopSpeed,
     HalfSpeed,
+    /// Top speed, through Envoy's rate limit service.
+    Grpc,
     CatchUp,
     Propagation,
     Footprint,
@@ -83,7 +85,8 @@ impl Case {
     }
 
     fn with_ceilings(self) -> Self {
-        if matches!(self.method, Method::Propagation | Method::Footprint) {
+        // The ceilings speak only HTTP/1, and say nothing about delay between regions or memory.
+        if matches!(self.method, Method::Grpc | Method::Propagation | Method::Footprint) {
             return self;
         }
         let plain = Workload::plain;
@@ -129,6 +132,11 @@ fn against_peers() -> Vec<Case> {
             .entry(MAIN, Subject::Weir(Setup::Redis, BATCH), Workload::plain())
             .entry(LIMITADOR, Subject::LimitadorRedis, Workload::plain())
             .target(speed(MAIN).over(LIMITADOR).at_least(8.0)),
+        Case::new("grpc", "10,000 keys on Redis, as Envoy asks over gRPC")
+            .by(Method::Grpc)
+            .entry(MAIN, ON_REDIS, Workload::plain())
+            .entry(LIMITADOR, Subject::LimitadorRedis, Workload::plain())
+            .target(speed(MAIN).over(LIMITADOR).at_least(2.0)),
     ]
 }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::lab::{Lab, with_defaults};
 use crate::paced::{self, Answers, Pace};
-use crate::process::free_port;
+use crate::process::{POLL, free_port, listens, until};
 use crate::weir::{Launcher, Setup, Site};
 use crate::workload::{Api, BATCH, CHECK, LIMITADOR, THROTTLECRAB, Workload};
 
@@ -38,6 +38,7 @@ pub struct Contestant<'a> {
     pub api: Api,
     /// The load goes to the first.
     pub sites: Vec<Site>,
+    pub grpc_port: u16,
     pub requests_file: PathBuf,
     requests: Arc<[String]>,
     subject: Subject,
@@ -52,12 +53,22 @@ impl<'a> Contestant<'a> {
         binary: &Path,
         load: &'a Workload,
     ) -> Result<Self> {
-        let (api, sites) = launch(lab, subject, binary, load).await?;
+        let (api, sites, grpc_port) = launch(lab, subject, binary, load).await?;
         let requests: Arc<[String]> = api.requests(load).into();
         let requests_file = lab.write("requests", &requests.join("\0"))?;
         let (at_start, faults) = Default::default();
-        let mut new =
-            Self { lab, load, api, sites, requests_file, requests, subject, at_start, faults };
+        let mut new = Self {
+            lab,
+            load,
+            api,
+            sites,
+            grpc_port,
+            requests_file,
+            requests,
+            subject,
+            at_start,
+            faults,
+        };
         new.at_start = new.tally().await?.unwrap_or_default();
         Ok(new)
     }
@@ -127,21 +138,26 @@ impl<'a> Contestant<'a> {
     }
 }
 
+/// Gives the port for gRPC too, which only Limitador keeps apart from its port for HTTP.
 async fn launch(
     lab: &Lab,
     subject: Subject,
     binary: &Path,
     load: &Workload,
-) -> Result<(Api, Vec<Site>)> {
+) -> Result<(Api, Vec<Site>, u16)> {
     let (port, mut command, mut redis) = (free_port()?, with_defaults(binary), None);
+    let mut grpc_port = port;
     let api = match subject {
         Subject::Weir(setup, api) => {
-            return Ok((api, Launcher { lab, binary, load }.start(setup).await?));
+            let sites = Launcher { lab, binary, load }.start(setup).await?;
+            let port = sites[0].server.port;
+            return Ok((api, sites, port));
         }
         Subject::LimitadorRedis | Subject::LimitadorCached => {
             let url = redis.insert(lab.redis().await?).url("redis");
             command.args(["--http-ip=127.0.0.1", &format!("--http-port={port}")]);
-            command.args(["--rls-ip=127.0.0.1", &format!("--rls-port={}", free_port()?)]);
+            grpc_port = free_port()?;
+            command.args(["--rls-ip=127.0.0.1", &format!("--rls-port={grpc_port}")]);
             command.arg(lab.write("limits.yaml", &load.limitador_limits().to_string())?);
             match subject {
                 // The default cache would be just full with these keys, and so would evict.
@@ -163,5 +179,6 @@ async fn launch(
         }
     };
     let server = lab.start(&mut command, port).await?;
-    Ok((api, vec![Site { server, replicator: None, redis }]))
+    until("the port for gRPC is open", POLL, async || Ok(listens(grpc_port))).await?;
+    Ok((api, vec![Site { server, replicator: None, redis }], grpc_port))
 }

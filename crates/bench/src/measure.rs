@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -12,7 +13,7 @@ use crate::lab::Lab;
 use crate::paced::Pace;
 use crate::process::Process;
 use crate::replication::{self, settle};
-use crate::wrk;
+use crate::{grpc, wrk};
 
 /// The names of the two builds of Weir.
 pub const BUILDS: [&str; 2] = ["weir", "also"];
@@ -45,7 +46,11 @@ pub async fn case(lab: &Lab, case: &Case) -> Result<Vec<Row>> {
                     row.rounds.push(footprint(&mut contestant).await?);
                     row.faults = contestant.finish().await?;
                 } else {
-                    contestant.warm_up().await?;
+                    match case.method {
+                        // A charge over HTTP would pass for proof that calls over gRPC are counted.
+                        Method::Grpc => grpc::fill(&mut contestant).await?,
+                        _ => contestant.warm_up().await?,
+                    }
                     settle(&contestant).await?;
                     running.push(contestant);
                 }
@@ -67,7 +72,10 @@ pub async fn case(lab: &Lab, case: &Case) -> Result<Vec<Row>> {
             row.rounds.push(figures.with_context(|| row.name())?);
         }
     }
-    for (row, contestant) in rows.iter_mut().zip(running) {
+    for (row, mut contestant) in rows.iter_mut().zip(running) {
+        if case.method == Method::Grpc {
+            grpc::verify_counts(&mut contestant).await.with_context(|| row.name())?;
+        }
         row.faults = contestant.finish().await.with_context(|| row.name())?;
     }
     Ok(rows)
@@ -97,21 +105,24 @@ async fn turn(
     match method {
         Method::Propagation => replication::propagation(who).await,
         Method::HalfSpeed => {
-            if pace.is_none() {
-                let top = under_load(who, None).await?[&Measure::ChecksPerSecond];
+            let steady = if let Some(pace) = *pace {
+                pace
+            } else {
+                let top = under_load(who, Generator::Wrk).await?[&Measure::ChecksPerSecond];
                 let calls = top / 2.0 / who.api.checks_per_call as f64;
-                *pace = Some(Pace::steady(calls, who.lab.args.seconds));
-            }
-            under_load(who, *pace).await
+                *pace.insert(Pace::steady(calls, who.lab.args.seconds))
+            };
+            under_load(who, Generator::Paced(steady)).await
         }
+        Method::Grpc => under_load(who, Generator::Grpc).await,
         Method::CatchUp if who.sites.len() > 1 => {
-            let mut figures = under_load(who, None).await?;
+            let mut figures = under_load(who, Generator::Wrk).await?;
             // A load of its own, because watching for the totals costs Redis time.
             wrk::run(who).await?;
             figures.insert(Measure::CatchUpMs, replication::catch_up_ms(who).await?);
             Ok(figures)
         }
-        _ => under_load(who, None).await,
+        _ => under_load(who, Generator::Wrk).await,
     }
 }
 
@@ -135,21 +146,32 @@ fn cpu(who: &Contestant) -> Result<Figures> {
     processes.into_iter().filter_map(read).collect()
 }
 
-/// At top speed, unless there is a `pace`.
-async fn under_load(who: &mut Contestant<'_>, pace: Option<Pace>) -> Result<Figures> {
+enum Generator {
+    Wrk,
+    Paced(Pace),
+    Grpc,
+}
+
+async fn under_load(who: &mut Contestant<'_>, generator: Generator) -> Result<Figures> {
     // Metrics are read outside the processor's readings: with many rules they take a while.
     let before =
         Reading { tally: who.tally().await?, sent: replication::sent(who).await?, cpu: cpu(who)? };
-    let (calls, calls_per_second, not_ok, mut figures) = if let Some(pace) = pace {
-        let answers = who.send(pace).await?;
-        let calls = answers.latencies.len() as f64;
-        (calls, calls / answers.elapsed.as_secs_f64(), 0.0, percentiles(answers.latencies))
-    } else {
-        let run = wrk::run(who).await?;
-        who.fault("socket errors or time-outs", run.lost);
-        let times =
-            [(Measure::P50Ms, run.p50_micros / 1e3), (Measure::P99Ms, run.p99_micros / 1e3)];
-        (run.calls, run.calls_per_second(), run.not_ok, times.into())
+    let timed = |latencies: Vec<Duration>, elapsed: Duration| {
+        let calls = latencies.len() as f64;
+        (calls, calls / elapsed.as_secs_f64(), 0.0, percentiles(latencies))
+    };
+    let (calls, calls_per_second, not_ok, mut figures) = match generator {
+        Generator::Paced(pace) => {
+            who.send(pace).await.map(|run| timed(run.latencies, run.elapsed))?
+        }
+        Generator::Grpc => grpc::run(who).await.map(|run| timed(run.latencies, run.elapsed))?,
+        Generator::Wrk => {
+            let run = wrk::run(who).await?;
+            who.fault("socket errors or time-outs", run.lost);
+            let times =
+                [(Measure::P50Ms, run.p50_micros / 1e3), (Measure::P99Ms, run.p99_micros / 1e3)];
+            (run.calls, run.calls_per_second(), run.not_ok, times.into())
+        }
     };
     settle(who).await?;
     let after =

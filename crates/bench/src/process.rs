@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-const PATIENCE: Duration = Duration::from_secs(90);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 pub const POLL: Duration = Duration::from_millis(10);
 
 pub fn free_port() -> Result<u16> {
@@ -17,6 +17,10 @@ pub fn free_port() -> Result<u16> {
 
 pub fn address(port: u16) -> String {
     format!("{}:{port}", Ipv4Addr::LOCALHOST)
+}
+
+pub fn listens(port: u16) -> bool {
+    TcpStream::connect(address(port)).is_ok()
 }
 
 /// Asks until the answer is yes, with a pause after each no.
@@ -50,7 +54,7 @@ impl Process {
             if let Some(status) = process.child.try_wait()? {
                 bail!("{name} stopped ({status}): {}", fs::read_to_string(&log)?.trim());
             }
-            Ok(TcpStream::connect(address(port)).is_ok())
+            Ok(listens(port))
         })
         .await?;
         Ok(process)

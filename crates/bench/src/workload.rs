@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-const ENDPOINT: &str = "/api/messages";
+pub const ENDPOINT: &str = "/api/messages";
 const KEYS: usize = 10_000;
 /// So long that no count ends, and no bucket empties, between two visits to a key.
 const WINDOW_SECONDS: u64 = 86_400;
@@ -70,7 +70,7 @@ fn post(path: &str, body: Value) -> String {
     )
 }
 
-fn user(key: usize) -> String {
+pub fn user(key: usize) -> String {
     format!("user-{key:07}")
 }
 
