@@ -55,6 +55,9 @@ fn kafka_works_with_tls_and_scram() {
             format!("advertised.listeners={listeners}"),
             format!("ssl.keystore.location={}", TRUSTED.keystore()),
             "ssl.keystore.type=PEM".into(),
+            "listener.security.protocol.map=\
+             PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
+                .into(),
             "sasl.enabled.mechanisms=SCRAM-SHA-256".into(),
             "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=\
              org.apache.kafka.common.security.scram.ScramLoginModule required;"
