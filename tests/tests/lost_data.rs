@@ -1,7 +1,7 @@
 //! A region whose Redis is wiped or rolled back.
 
 use weir_api::Reason;
-use weir_tests::{ALGORITHMS, Region, World, each_algorithm, scoped, under_load};
+use weir_tests::{ALGORITHMS, Region, World, check, count, each_algorithm, scoped, under_load};
 
 use crate::support::{alice, granted_without_errors, quota};
 
@@ -87,4 +87,23 @@ fn a_wipe_loses_nothing_that_the_other_regions_spend_meanwhile() {
         }
     });
     world.agrees_on("quota", "alice", 1000 + granted_without_errors(&answers));
+}
+
+#[test]
+fn a_region_that_restarts_while_the_others_spend_counts_nothing_twice() {
+    let world = World::running(&each_algorithm(10_000, "global"));
+    let [large, middle, restarted] = world.three();
+    let next = |number| check(ALGORITHMS[number as usize % ALGORITHMS.len()], "alice");
+
+    let answers = under_load(&[&large.server, &middle.server], next, |load| {
+        restarted.replicator.kill();
+        restarted.redis.crash();
+        load.go_on();
+        restarted.replicator.start();
+        world.wait_until_whole();
+    });
+    for (number, algorithm) in (0..).zip(ALGORITHMS) {
+        let granted = count(&answers, |answer| answer.granted() && answer.check == next(number));
+        world.agrees_on(algorithm, "alice", granted);
+    }
 }
