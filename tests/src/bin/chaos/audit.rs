@@ -9,7 +9,7 @@ use weir_tests::{Answer, PATIENCE, World, count, poll};
 use crate::figures::Figures;
 
 /// A small part of what a turn's load asks for.
-pub const EXACT_LIMIT: u64 = 60;
+pub const EXACT_LIMIT: u64 = 40;
 
 pub struct Wipe {
     pub region: usize,

@@ -67,11 +67,10 @@ pub fn catch_up(figures: &mut Figures, keys: u64) {
     let has_all = || wiped.redis.keys() >= batches.end * BATCH;
     assert!(poll(4 * CATCH_UP, has_all), "the counters never reached the region");
 
+    let recoveries = || wiped.replicator.log().matches("exact rules are open").count();
+    let before = recoveries();
     wiped.redis.tell("FLUSHALL");
-    wiped.replicator.shows("weir_replication_recovered", 0);
-    figures.within("until every peer has answered", CATCH_UP, || {
-        wiped.replicator.metric("weir_replication_recovered") == Some(1)
-    });
+    figures.within("until every peer has answered", CATCH_UP, || recoveries() > before);
     let peeks = |number| batch("lasting", number).map(|check| check.costing(0));
     let decisions = batches.flat_map(|number| wiped.server.batch(peeks(number)));
     let wrong = decisions.filter(|decision| decision.quota.as_ref().unwrap().remaining != 4);
