@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 
 /// The answer to a check.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Decision {
     pub allowed: bool,
     /// Absent when no rule applied.
     #[serde(flatten)]
+    #[cfg_attr(feature = "openapi", schema(value_type = Quota))]
     pub quota: Option<Quota>,
     /// A lone client that waits this long passes. Absent when waiting cannot help.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,17 +33,24 @@ pub struct Decision {
 
 /// The rule that denied, or else the one with the smallest fraction left.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Quota {
+    #[cfg_attr(feature = "openapi", schema(required = false))]
     pub rule: Arc<str>,
+    #[cfg_attr(feature = "openapi", schema(required = false))]
     pub limit: u64,
+    #[cfg_attr(feature = "openapi", schema(required = false))]
     pub remaining: u64,
     /// Until the window ends, or a bucket or log frees its next unit.
+    #[cfg_attr(feature = "openapi", schema(required = false))]
     pub reset_ms: u64,
+    #[cfg_attr(feature = "openapi", schema(required = false))]
     pub window_ms: u64,
 }
 
 /// Why a check was denied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     OverLimit,
@@ -54,6 +63,7 @@ pub enum Reason {
 
 /// The answer to a refund or a charge.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Adjustment {
     /// The most that any one rule got back.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,6 +79,7 @@ pub struct Adjustment {
 
 /// An `application/problem+json` body (RFC 9457).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Problem {
     pub title: String,
     pub status: u16,

@@ -4,6 +4,8 @@ mod decision;
 mod headers;
 mod read;
 mod request;
+#[cfg(feature = "openapi")]
+mod schema;
 
 pub use decision::{Adjustment, Decision, Problem, Quota, Reason};
 pub use headers::{HEADER_NAMES, write_headers};

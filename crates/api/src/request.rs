@@ -13,6 +13,8 @@ use crate::read::read_checks;
 /// assert_eq!(built, serde_json::from_str(read).unwrap());
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
 pub struct Check<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<Cow<'a, str>>,
@@ -20,12 +22,15 @@ pub struct Check<'a> {
     pub method: Option<Cow<'a, str>>,
     pub attributes: Attributes<'a>,
     /// 0 asks whether one more would pass, and charges nothing.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<u64>, maximum = 999999999999999_u64))]
     pub cost: u64,
     /// Applies only these rules. Empty applies all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<String>>, min_items = 1))]
     pub rules: Vec<Cow<'a, str>>,
     /// A repeat of the call with this key, within a minute, gets the first answer.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(schema_with = crate::schema::scalar))]
     pub idempotency_key: Option<Cow<'a, str>>,
 }
 
@@ -103,6 +108,7 @@ impl Serialize for Attributes<'_> {
 
 /// Checks to decide in order, each on its own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Batch<'a> {
     #[serde(borrow, deserialize_with = "read_checks")]
@@ -111,6 +117,7 @@ pub struct Batch<'a> {
 
 /// How a call to a backend went, for `adaptive` rules.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Feedback {
     pub rules: Vec<String>,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use weir_core::adaptive::{Controller, Sample};
 use weir_core::{Key, Millis, RegionId};
 use weir_store::{MAX_NOTES, Store, StoreError};
@@ -31,17 +32,18 @@ pub struct ServerReport {
     pub adaptive: BTreeMap<Arc<str>, (Sample, Controller)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ReplicatorReport {
     pub region: String,
     pub recovered: bool,
     pub peers: Vec<PeerHealth>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct PeerHealth {
     pub name: String,
     pub reachable: bool,
+    #[schema(value_type = Option<u64>)]
     pub lag_ms: Option<Millis>,
     pub differs: Vec<String>,
 }
@@ -65,8 +67,9 @@ impl ReplicatorReport {
 }
 
 /// One rule's checks in one region and second.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Point {
+    #[schema(value_type = u64)]
     pub time_ms: Millis,
     pub region: String,
     pub rule: Arc<str>,

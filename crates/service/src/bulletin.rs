@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use weir_core::ban::Sentence;
 use weir_core::replication::Note;
 use weir_core::rules::Rule;
@@ -34,21 +35,27 @@ pub enum Notice {
     Usage(Usage),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Override {
     pub rule: String,
     /// `None` for the whole rule.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub customer: Option<Customer>,
     pub limit: u64,
+    #[schema(value_type = Option<u64>)]
     pub start_ms: Option<Millis>,
+    #[schema(value_type = Option<u64>)]
     pub end_ms: Option<Millis>,
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct BanRecord {
     pub rule: String,
+    #[schema(value_type = BTreeMap<String, String>)]
     pub customer: Customer,
+    /// `until`, in Unix milliseconds, and `offences`.
+    #[schema(value_type = BTreeMap<String, u64>)]
     pub sentence: Sentence,
     pub reason: Option<String>,
 }

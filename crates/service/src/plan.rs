@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use weir_api::MAX_AMOUNT;
 use weir_core::cell::{Charge, Intent};
 use weir_core::rules::{BadAttribute, Claim, OnMissing, Request, Rule, Terms, Window};
-use weir_core::{Meter, Millis, Sharing};
+use weir_core::{Key, Meter, Millis, Sharing};
 use weir_store::StoreError;
 
 use crate::Limiter;
@@ -139,6 +139,17 @@ impl Limiter {
         cost: u64,
     ) -> Result<Option<Part<'a>>, BadAttribute> {
         let Some(customer) = rule.key(rule.key_values(request)) else { return Ok(None) };
+        self.part_of(customer, rule, tallies, request, cost).map(Some)
+    }
+
+    pub(crate) fn part_of<'a>(
+        &self,
+        customer: Key,
+        rule: &'a Rule,
+        tallies: &'a Tallies,
+        request: &Request,
+        cost: u64,
+    ) -> Result<Part<'a>, BadAttribute> {
         let (definition, now) = (&rule.definition, || self.store.now());
         let (overridden, banned) = self.service.bulletin.about(rule, customer, now);
         let mut terms = rule.terms(request);
@@ -155,7 +166,7 @@ impl Limiter {
             terms = Terms::nearest(definition, limit, &self.service.regions);
         }
         let claim = Claim::new(customer, terms, cost, rule.period(request, now)?);
-        Ok(Some(Part { rule, tallies, claim, peek: request.check.cost == 0 || cost == 0, banned }))
+        Ok(Part { rule, tallies, claim, peek: request.check.cost == 0 || cost == 0, banned })
     }
 
     /// Each calendar period has a counter of its own, so what was left of earlier ones is read from

@@ -17,7 +17,7 @@ const SECRET_WORDS: [&str; 9] = [
     "credential",
 ];
 /// Longer values are cut short in events and on the admin page.
-const MAX_SHOWN_BYTES: usize = 256;
+pub const MAX_SHOWN_BYTES: usize = 256;
 
 /// A counter's attributes, as they may be shown and stored.
 pub type Customer = BTreeMap<String, String>;
@@ -47,7 +47,7 @@ impl Privacy {
         &self.secret
     }
 
-    fn is_secret(&self, attribute: &str) -> bool {
+    pub(crate) fn is_secret(&self, attribute: &str) -> bool {
         let squashed = attribute.to_lowercase().replace(['_', '-', '.'], "");
         squashed.ends_with("key")
             || SECRET_WORDS.iter().any(|word| squashed.contains(word))

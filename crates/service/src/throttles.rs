@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use weir_api::Reason;
 use weir_core::Millis;
 use weir_core::rules::Request;
@@ -19,12 +20,16 @@ const GATHER_FOR: Millis = 5000;
 /// In a flood over more customers than this, the events are a sample.
 const MAX_FOLLOWED: usize = 512;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Event {
+    #[schema(value_type = u64)]
     pub time_ms: Millis,
     pub region: String,
     pub rule: Arc<str>,
+    #[schema(value_type = BTreeMap<String, String>)]
     pub customer: Customer,
+    /// Names the customer under this rule, which a fingerprint alone cannot.
+    pub customer_id: String,
     pub endpoint: Option<String>,
     pub reason: Reason,
     /// How much of the limit was used.
@@ -79,6 +84,7 @@ impl Limiter {
                 region: service.regions.name(service.regions.own()).into(),
                 rule: part.rule.name.clone(),
                 customer: service.privacy.customer(part.rule, request),
+                customer_id: part.claim.customer.to_string(),
                 endpoint: service.privacy.endpoint(part.rule, request),
                 reason: denial.reason,
                 count: part.claim.terms.spec.capacity.saturating_sub(standing.remaining),

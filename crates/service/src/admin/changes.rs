@@ -1,14 +1,17 @@
 //! Resets, overrides and bans. Each reaches every region, and is logged where it was made.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use utoipa::ToSchema;
 use weir_api::{Attributes, MAX_AMOUNT};
 use weir_core::ban::Sentence;
 use weir_core::rules::{Request, Terms, parse_duration};
 use weir_core::{Key, Millis, Sharing, Spec};
 
+use super::whose::parse_id;
 use super::{BanRecord, Errand, Override, Whose};
 use crate::bulletin::{Notice, ban_id};
 use crate::privacy::Customer;
@@ -16,10 +19,13 @@ use crate::{Limiter, Refusal};
 
 const MAX_REASON_BYTES: usize = 500;
 const MAX_LISTED: usize = 10_000;
+/// Long enough for a server to hear of a change that another in its region has made.
+const NEWS_ARRIVES: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SetOverride<'a> {
+    #[schema(examples("messages"))]
     pub rule: String,
     /// Without any, the override is for the whole rule.
     #[serde(default, borrow)]
@@ -32,19 +38,27 @@ pub struct SetOverride<'a> {
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SetBan<'a> {
+    #[schema(examples("messages"))]
     pub rule: String,
     #[serde(borrow)]
     pub attributes: Attributes<'a>,
     /// A time, or how long from now.
+    #[schema(examples("10m"))]
     pub end: String,
     pub reason: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Override,
+    Ban,
+}
+
 /// An override or a ban, with the id by which it is taken back.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Listed<T> {
     pub id: String,
     #[serde(flatten)]
@@ -96,9 +110,9 @@ impl Limiter {
     pub async fn reset(&self, whose: &Whose<'_>) -> Result<Vec<Arc<str>>, Refusal> {
         let (policy, check) = (self.service.policy.load_full(), whose.check());
         let request = Request::new(&check);
-        let parts = self.counters_of(&policy, whose.rule.as_deref(), &request).await?;
+        let found = self.counters_of(&policy, whose.rule.as_deref(), &request).await?;
         let mut local = Vec::new();
-        for part in &parts {
+        for (part, customer) in &found {
             let key = part.claim.key;
             // Under the counter's own terms: support does not know the customer's tier.
             match self.store.shard(key).read(&[key]).await?.cells.pop().flatten() {
@@ -111,12 +125,12 @@ impl Limiter {
                 None => {}
             }
             self.service.denials.forget(key);
-            tracing::info!(rule = &*part.rule.name, customer = %json!(self.service.privacy.customer(part.rule, &request)), "reset a counter");
+            tracing::info!(rule = &*part.rule.name, customer = %json!(customer), "reset a counter");
         }
         if !local.is_empty() {
             self.send_errand(Errand { reset: true, keys: local }).await?;
         }
-        Ok(parts.iter().map(|part| part.rule.name.clone()).collect())
+        Ok(found.iter().map(|(part, _)| part.rule.name.clone()).collect())
     }
 
     async fn one_customer(
@@ -128,13 +142,13 @@ impl Limiter {
             (self.service.policy.load_full(), Whose { rule: None, attributes: attributes.clone() });
         let check = whose.check();
         let request = Request::new(&check);
-        let part = self.counters_of(&policy, Some(rule), &request).await?.remove(0);
+        let (part, customer) = self.counters_of(&policy, Some(rule), &request).await?.remove(0);
         if part.rule.definition.key.is_empty() {
             return Err(Refusal::Input(
                 "attributes: the rule has no `key`, so it has no customers".into(),
             ));
         }
-        Ok((part.claim.customer, self.service.privacy.customer(part.rule, &request)))
+        Ok((part.claim.customer, customer))
     }
 
     /// It replaces any earlier override of the same rule and customer. Counts are kept.
@@ -146,9 +160,10 @@ impl Limiter {
         }
         Terms::new(&rule.definition, set.limit, &self.service.regions)
             .map_err(|(field, cause)| Refusal::Input(format!("limit: a {field} {cause}")))?;
-        let (id, customer) = match set.attributes.iter().count() {
-            0 => (rule.own_key, None),
-            _ => self
+        // An empty value is a mistake, and must not turn one customer's override into everyone's.
+        let (id, customer) = match set.attributes == Attributes::default() {
+            true => (rule.own_key, None),
+            false => self
                 .one_customer(&set.rule, &set.attributes)
                 .await
                 .map(|(id, customer)| (id, Some(customer)))?,
@@ -189,18 +204,20 @@ impl Limiter {
     }
 
     /// Takes back an override, or lifts a ban and clears its record. Says whether there was one.
-    pub async fn withdraw(&self, id: &str) -> Result<bool, Refusal> {
-        let Ok(id) = u128::from_str_radix(id, 16).map(|id| Key(id.to_be_bytes())) else {
+    pub async fn withdraw(&self, kind: Kind, id: &str) -> Result<bool, Refusal> {
+        let Some(id) = parse_id(id) else {
             return Ok(false);
         };
         // It may have been set on another server a moment ago.
         if self.service.bulletin.read(id, |_| Some(())).is_none() {
-            self.catch_up().await?;
+            tokio::time::sleep(NEWS_ARRIVES).await;
         }
         let now = self.store.now();
         let (old, new) = match self.service.bulletin.read(id, |notice| Some(notice.clone())) {
-            Some(Notice::Override(old)) => (json!(old), Notice::Withdrawn),
-            Some(Notice::Ban(old)) if old.sentence.until > now => (
+            Some(Notice::Override(old)) if kind == Kind::Override => {
+                (json!(old), Notice::Withdrawn)
+            }
+            Some(Notice::Ban(old)) if kind == Kind::Ban && old.sentence.until > now => (
                 json!(old),
                 Notice::Ban(BanRecord { sentence: Sentence { until: now, offences: 0 }, ..old }),
             ),

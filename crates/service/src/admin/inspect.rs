@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use weir_api::Reason;
 use weir_core::cell::Cell;
 use weir_core::replication::Ledger;
@@ -12,6 +13,7 @@ use weir_core::rules::{Request, address_key};
 use weir_core::{Millis, Sharing};
 use weir_store::StoreError;
 
+use super::whose::parse_id;
 use super::{BanRecord, Errand, Event, Listed, Override, Whose};
 use crate::bulletin::{Notice, ban_id};
 use crate::plan::Part;
@@ -21,20 +23,23 @@ use crate::{Limiter, Refusal};
 
 const MAX_EVENTS: usize = 200;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Inspection {
     pub counters: Vec<Counter>,
     pub events: Vec<Event>,
 }
 
 /// One of a customer's counters, as this region sees it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Counter {
     pub rule: Arc<str>,
+    #[schema(value_type = BTreeMap<String, String>)]
     pub customer: Customer,
     pub limit: u64,
+    #[schema(value_type = u64)]
     pub window_ms: Millis,
     pub remaining: u64,
+    #[schema(value_type = u64)]
     pub reset_ms: Millis,
     /// Why one more would be denied, if it would.
     pub reason: Option<Reason>,
@@ -53,10 +58,11 @@ impl Limiter {
     pub async fn inspect(&self, whose: &Whose<'_>) -> Result<Inspection, Refusal> {
         let (policy, check) = (self.service.policy.load_full(), whose.check());
         let request = Request::new(&check);
-        let mut parts = self.counters_of(&policy, whose.rule.as_deref(), &request).await?;
+        let found = self.counters_of(&policy, whose.rule.as_deref(), &request).await?;
+        let (mut parts, customers): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let mut counters = Vec::new();
-        for part in &mut parts {
-            counters.push(self.counter(part, &request).await?);
+        for (part, customer) in parts.iter_mut().zip(customers) {
+            counters.push(self.counter(part, customer).await?);
         }
         let regions = &self.service.regions;
         let is_local = |part: &&Part| part.claim.terms.spec.sharing == Sharing::Local;
@@ -78,9 +84,7 @@ impl Limiter {
         }
         let mut events = self.all_events().await?;
         events.retain(|event| {
-            counters
-                .iter()
-                .any(|counter| (&counter.rule, &counter.customer) == (&event.rule, &event.customer))
+            parts.iter().any(|part| parse_id(&event.customer_id) == Some(part.claim.customer))
         });
         events.truncate(MAX_EVENTS);
         Ok(Inspection { counters, events })
@@ -90,7 +94,7 @@ impl Limiter {
     async fn counter(
         &self,
         part: &mut Part<'_>,
-        request: &Request<'_>,
+        customer: Customer,
     ) -> Result<Counter, StoreError> {
         let (service, key) = (&*self.service, part.claim.key);
         let mut read = self.store.shard(key).read(&[key]).await?;
@@ -141,7 +145,7 @@ impl Limiter {
         };
         Ok(Counter {
             rule: part.rule.name.clone(),
-            customer: service.privacy.customer(part.rule, request),
+            customer,
             limit: part.claim.terms.limit,
             window_ms: part.claim.window,
             remaining: standing.remaining,
@@ -192,7 +196,7 @@ impl Limiter {
     }
 
     /// This region's history, and the sample that the other regions' servers report.
-    async fn all_events(&self) -> Result<Vec<Event>, StoreError> {
+    pub(super) async fn all_events(&self) -> Result<Vec<Event>, StoreError> {
         let regions = &self.service.regions;
         let own = self.store.board().events().await?;
         let others = self

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use weir_core::Millis;
 
 use super::Point;
@@ -16,10 +17,11 @@ const MAX_RULES: usize = 1000;
 const MOST_THROTTLED: usize = 20;
 const THROTTLED_WITHIN: Millis = 300_000;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Status {
     /// The region that answers.
     pub region: String,
+    #[schema(value_type = u64)]
     pub now_ms: Millis,
     pub store_available: bool,
     pub regions: Vec<RegionStatus>,
@@ -31,7 +33,7 @@ pub struct Status {
     pub most_throttled: Vec<Throttled>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct RegionStatus {
     pub name: String,
     pub share: u32,
@@ -41,10 +43,12 @@ pub struct RegionStatus {
     pub replicator: Option<ReplicatorReport>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct RuleStatus {
     pub name: Arc<str>,
     pub key: Vec<String>,
+    /// The attribute that a look-up needs besides the key, to find the customer's month.
+    pub anchor: Option<String>,
     pub limit: u64,
     pub window: String,
     pub algorithm: String,
@@ -52,14 +56,29 @@ pub struct RuleStatus {
     pub shadow: bool,
     pub rollover: u64,
     pub scale_by: Option<String>,
-    pub bans: bool,
-    /// The limit that an adaptive rule has now.
-    pub adaptive_limit: Option<u64>,
+    pub ban: Option<BanStatus>,
+    pub adaptive: Option<AdaptiveStatus>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct BanStatus {
+    pub after: u64,
+    pub within_ms: u64,
+    pub for_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AdaptiveStatus {
+    /// The limit that the rule has now.
+    pub limit: u64,
+    pub floor: u64,
+    pub target_latency_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Throttled {
     pub rule: Arc<str>,
+    #[schema(value_type = BTreeMap<String, String>)]
     pub customer: Customer,
     pub denials: u64,
 }
@@ -91,6 +110,7 @@ impl Limiter {
                 RuleStatus {
                     name: rule.name.clone(),
                     key: definition.key.iter().cloned().collect(),
+                    anchor: definition.anchor.clone(),
                     limit: definition.limit,
                     window: definition.window.to_string(),
                     algorithm: definition.algorithm().to_string(),
@@ -98,9 +118,15 @@ impl Limiter {
                     shadow: definition.shadow,
                     rollover: definition.rollover,
                     scale_by: definition.scale_by.clone(),
-                    bans: definition.ban.is_some(),
-                    adaptive_limit: definition.adaptive.map(|adaptive| {
-                        adaptive.limit(definition.limit, tallies.adaptive.factor())
+                    ban: definition.ban.map(|ban| BanStatus {
+                        after: ban.after,
+                        within_ms: ban.within,
+                        for_ms: ban.first,
+                    }),
+                    adaptive: definition.adaptive.map(|adaptive| AdaptiveStatus {
+                        limit: adaptive.limit(definition.limit, tallies.adaptive.factor()),
+                        floor: adaptive.floor,
+                        target_latency_ms: adaptive.target_latency,
                     }),
                 }
             },

@@ -3,26 +3,51 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{StatusCode, Uri};
-use serde::Deserialize;
-use serde_json::json;
 
 use super::answer::{Problem, json};
 use super::body::{self, MAX_BODY_BYTES, Payload};
 use super::guard::{Token, require_token};
 use crate::Limiter;
+use crate::admin::{Bans, Events, Kind, Overrides, Removed, Reset, Search};
+
+const PAGE: &str = include_str!("../../page/index.html");
+const HTML: &str = "text/html; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
+macro_rules! asset {
+    ($name:literal, $kind:expr) => {
+        (concat!("/admin/", $name), $kind, include_str!(concat!("../../page/", $name)))
+    };
+}
 
 /// The page's files: path, type and content.
-const FILES: &[(&str, &str, &str)] =
-    &[("/admin", "text/html; charset=utf-8", include_str!("../../page/index.html"))];
+const FILES: &[(&str, &str, &str)] = &[
+    ("/admin", HTML, PAGE),
+    ("/admin/", HTML, PAGE),
+    asset!("icon.svg", "image/svg+xml"),
+    asset!("page.css", "text/css; charset=utf-8"),
+    asset!("api.js", SCRIPT),
+    asset!("changes.js", SCRIPT),
+    asset!("chart.js", SCRIPT),
+    asset!("customer.js", SCRIPT),
+    asset!("dom.js", SCRIPT),
+    asset!("events.js", SCRIPT),
+    asset!("format.js", SCRIPT),
+    asset!("main.js", SCRIPT),
+    asset!("overview.js", SCRIPT),
+    asset!("rules.js", SCRIPT),
+];
 const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'";
 
 type Answer = Result<Response, Problem>;
+type Id = Result<Path<String>, PathRejection>;
 type Shared = State<Arc<Limiter>>;
 
 pub fn routes(limiter: Limiter, token: Token) -> Router {
@@ -37,15 +62,18 @@ pub fn routes(limiter: Limiter, token: Token) -> Router {
         .route("/admin/api/reset", post(reset))
         .route(
             "/admin/api/overrides",
-            get(async |limiter: Shared| json(&json!({"overrides": limiter.overrides()})))
+            get(async |limiter: Shared| json(&Overrides { overrides: limiter.overrides() }))
                 .post(set_override),
         )
         .route(
             "/admin/api/bans",
-            get(async |limiter: Shared| json(&json!({"bans": limiter.bans()}))).post(set_ban),
+            get(async |limiter: Shared| json(&Bans { bans: limiter.bans() })).post(set_ban),
         )
-        .route("/admin/api/overrides/{id}", delete(withdraw))
-        .route("/admin/api/bans/{id}", delete(withdraw))
+        .route(
+            "/admin/api/overrides/{id}",
+            delete(|limiter, id| withdraw(limiter, Kind::Override, id)),
+        )
+        .route("/admin/api/bans/{id}", delete(|limiter, id| withdraw(limiter, Kind::Ban, id)))
         .route_layer(from_fn_with_state(token, guard))
         .with_state(Arc::new(limiter));
     // The page holds no data, and asks for the token itself.
@@ -53,6 +81,7 @@ pub fn routes(limiter: Limiter, token: Token) -> Router {
         let headers = [
             (CONTENT_TYPE, kind),
             (CONTENT_SECURITY_POLICY, POLICY),
+            (CACHE_CONTROL, "no-cache"),
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         ];
         routes.route(path, get((headers, content)))
@@ -77,14 +106,8 @@ async fn status(limiter: Shared, uri: Uri) -> Answer {
 
 /// A POST, so that an API key that is searched for stays out of URLs and access logs.
 async fn events(limiter: Shared, call: Request) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Search {
-        customer: Option<String>,
-        rule: Option<String>,
-    }
     let Search { customer, rule } = payload(call).await?.parse()?;
-    Ok(json(&json!({"events": limiter.events(customer.as_deref(), rule.as_deref()).await?})))
+    Ok(json(&Events { events: limiter.events(customer.as_deref(), rule.as_deref()).await? }))
 }
 
 async fn inspect(limiter: Shared, call: Request) -> Answer {
@@ -92,7 +115,7 @@ async fn inspect(limiter: Shared, call: Request) -> Answer {
 }
 
 async fn reset(limiter: Shared, call: Request) -> Answer {
-    Ok(json(&json!({"reset": limiter.reset(&payload(call).await?.parse()?).await?})))
+    Ok(json(&Reset { reset: limiter.reset(&payload(call).await?.parse()?).await? }))
 }
 
 async fn set_override(limiter: Shared, call: Request) -> Answer {
@@ -103,12 +126,12 @@ async fn set_ban(limiter: Shared, call: Request) -> Answer {
     Ok(json(&limiter.set_ban(&payload(call).await?.parse()?).await?))
 }
 
-async fn withdraw(
-    limiter: Shared,
-    id: Result<Path<String>, axum::extract::rejection::PathRejection>,
-) -> Answer {
+async fn withdraw(limiter: Shared, kind: Kind, id: Id) -> Answer {
     match id {
-        Ok(Path(id)) if limiter.withdraw(&id).await? => Ok(json(&json!({"removed": id}))),
-        _ => Err(Problem(StatusCode::NOT_FOUND, "there is no override or ban with that id".into())),
+        Ok(Path(id)) if limiter.withdraw(kind, &id).await? => Ok(json(&Removed { removed: id })),
+        _ => {
+            let kind = if kind == Kind::Ban { "ban" } else { "override" };
+            Err(Problem(StatusCode::NOT_FOUND, format!("there is no {kind} with that id")))
+        }
     }
 }

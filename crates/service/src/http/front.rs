@@ -74,6 +74,7 @@ impl Front {
             )
             .merge(envoy::routes(options.is_ready.clone()))
             .with_state(api.clone())
+            .merge(super::openapi::route())
             .merge(admin.unwrap_or_default());
         let is_ready = options.is_ready.clone();
         Self {

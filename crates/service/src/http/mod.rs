@@ -10,6 +10,7 @@ mod gateway;
 mod grpc;
 mod guard;
 mod listener;
+mod openapi;
 mod probes;
 
 pub use connection::serve;

@@ -21,9 +21,10 @@ pub fn probes(
     };
     let metrics = async move || {
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &registry)
+        // Not OpenMetrics, whose counters `promtool check metrics` takes to have no help text.
+        prometheus_client::encoding::prometheus_text::encode(&mut text, &registry)
             .expect("a String takes any text");
-        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+        ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
     };
     routes
         .route("/healthz", get("alive\n"))

@@ -1,0 +1,43 @@
+//! The admin API's small bodies, shared by its routes, its description and the commands.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{BanRecord, Event, Listed, Override};
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    /// Any one value that a rule counts by: as it was sent, or its fingerprint.
+    pub customer: Option<String>,
+    pub rule: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Events {
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Reset {
+    /// The rules under which the customer was reset.
+    pub reset: Vec<Arc<str>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Overrides {
+    pub overrides: Vec<Listed<Override>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Bans {
+    pub bans: Vec<Listed<BanRecord>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Removed {
+    /// The id of what was taken back.
+    pub removed: String,
+}
