@@ -16,7 +16,7 @@ use crate::files::{parse_rules, read_text};
 use crate::reload::{ReloadMetrics, follow};
 use crate::serve::{Counters, Server};
 use crate::settings::Settings;
-use crate::{logging, replicate, server, shutdown_signal};
+use crate::{logging, replicate, server, shutdown_signal, traffic};
 
 const EXAMPLE_RULES: &str = include_str!("../../../regions/rules.yaml");
 
@@ -28,6 +28,9 @@ pub struct Args {
     /// The first of three ports in a row
     #[arg(long, default_value_t = 8081, value_parser = clap::value_parser!(u16).range(1..=65533))]
     port: u16,
+    /// Send made-up traffic, to watch on the admin page
+    #[arg(long)]
+    traffic: bool,
 }
 
 /// The demo's regions, as the one at `index` sees them. They are every scenario's default.
@@ -47,7 +50,10 @@ pub fn delay(a: &str, b: &str) -> Duration {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let settings = Settings::load(None)?;
+        let mut settings = Settings::load(None)?;
+        let made_up =
+            settings.admin_token.is_none().then(|| format!("{:032x}", rand::random::<u128>()));
+        settings.admin_token = settings.admin_token.or(made_up.clone());
         logging::start(&settings, "warn,weir::reload=info")?;
         let (stop, secret) = (shutdown_signal()?, settings.key_secret());
         let path = self.rules.clone().unwrap_or_else(|| "the example rules".into());
@@ -104,6 +110,12 @@ impl Args {
             };
             servers.push(server.run(&settings, stop.clone()));
         }
+        let urls: Vec<_> = (0..names.len()).map(|index| self.url(index)).collect();
+        let rules = parse_rules(&path, &text, &regions(0), &secret)?;
+        let traffic = self
+            .traffic
+            .then(|| traffic::Traffic::new(&rules, &urls, settings.api_token.as_deref()))
+            .transpose()?;
         if self.rules.is_some() {
             let file = path.clone();
             follow(
@@ -118,22 +130,44 @@ impl Args {
                 },
             )?;
         }
-        let greeting = self.greeting(&names, settings.api_token.is_some());
+        let greeting = self.greeting(&names, settings.api_token.is_some(), made_up.as_deref());
         tokio::spawn(async move {
             for mut status in statuses {
                 let _ = status.wait_for(|status| status.ready).await;
             }
             println!("{greeting}");
+            if let Some(traffic) = traffic {
+                traffic.run().await;
+            }
         });
         try_join_all(servers).await.map(drop)
     }
 
-    fn greeting(&self, names: &[String], has_token: bool) -> String {
-        let url = |index: usize| format!("http://127.0.0.1:{}", self.port + index as u16);
+    fn url(&self, index: usize) -> String {
+        format!("http://127.0.0.1:{}", self.port + index as u16)
+    }
+
+    /// Only a token that was made up is printed: the user's own may guard something real.
+    fn admin_hint(&self, made_up: Option<&str>) -> String {
+        let url = self.url(0);
+        let (link, variable) = match made_up {
+            Some(token) => (format!("#token={token}"), format!(" WEIR_ADMIN_TOKEN={token}")),
+            None => (" (sign in with WEIR_ADMIN_TOKEN)".into(), String::new()),
+        };
+        let traffic = if self.traffic { "" } else { " (--traffic gives it something to show)" };
+        format!(
+            "\nThe admin page{traffic}, and the same in a terminal:\n\n  {url}/admin{link}\n  \
+             export WEIR_URL={url}{variable}; weir status\n"
+        )
+    }
+
+    fn greeting(&self, names: &[String], has_token: bool, made_up: Option<&str>) -> String {
+        let url = |index| self.url(index);
         let mut text = "Weir is ready: three regions, 35 to 70 ms apart.\n\n".to_owned();
         for (index, name) in names.iter().enumerate() {
             text += &format!("  {name}  {}\n", url(index));
         }
+        text += &self.admin_hint(made_up);
         let token = if has_token { " -H \"X-Weir-Token: $WEIR_API_TOKEN\"" } else { "" };
         let curl = |index, more| {
             let body = format!(

@@ -4,6 +4,7 @@ mod demo;
 mod files;
 mod gateway;
 mod logging;
+mod operate;
 mod reload;
 mod replicate;
 mod serve;
@@ -11,6 +12,7 @@ mod server;
 mod settings;
 mod simulate;
 mod sources;
+mod traffic;
 mod validate;
 
 use std::process::ExitCode;
@@ -39,6 +41,8 @@ enum Command {
     Skew(weir_experiment::SkewArgs),
     /// Run a scenario on virtual time, beside a central limiter
     Simulate(simulate::Args),
+    #[command(flatten)]
+    Operate(operate::Command),
     /// Exit with 0 if a URL answers 200: a health check for images without curl
     Health { url: String },
 }
@@ -51,6 +55,7 @@ fn main() -> ExitCode {
         Command::Validate(args) => args.run(),
         Command::Skew(args) => block_on(async { Ok(args.run().await?) }),
         Command::Simulate(args) => args.run(),
+        Command::Operate(command) => block_on(command.run()),
         Command::Health { url } => block_on(health(url)),
     };
     outcome.map_or_else(

@@ -13,7 +13,7 @@ mod reference;
 mod report;
 mod run;
 mod scenario;
-mod text;
+pub mod text;
 
 pub use command::{Error, OutputArgs, ScenarioArgs, progress};
 pub use live::{LiveError, SkewArgs};

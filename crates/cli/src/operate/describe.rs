@@ -1,0 +1,113 @@
+//! Answers about customers, for people to read.
+
+use weir_api::Decision;
+use weir_experiment::text::{count, quota};
+use weir_service::admin::{BanRecord, Counter, Event, Inspection, Listed, Override};
+
+use super::table::{customer, moment, table, wait, words};
+
+/// `weir events` has the rest.
+const EVENTS_IN_INSPECTION: usize = 10;
+
+pub fn decision(decision: &Decision) -> String {
+    let mut text = match decision.reason {
+        Some(reason) => format!("Denied: {}.", words(reason)),
+        None => "Allowed.".into(),
+    };
+    text += &decision.quota.as_ref().map_or(" No rule applies.".into(), |left| {
+        let (remaining, of) = (count(left.remaining), quota(left.limit, left.window_ms));
+        format!(" {} has {remaining} left of {of}.", left.rule)
+    });
+    text.extend(decision.retry_after_ms.map(|ms| format!(" Try again in {}.", wait(ms))));
+    text.extend(decision.delay_ms.map(|ms| format!(" Go on in {}.", wait(ms))));
+    if decision.degraded {
+        text += " The store could not be asked.";
+    }
+    if !decision.skipped.is_empty() {
+        text += &format!(" Skipped for lack of an attribute: {}.", decision.skipped.join(", "));
+    }
+    text
+}
+
+pub fn inspection(Inspection { counters, events: denials }: &Inspection) -> String {
+    let regions = counters.iter().take(1).flat_map(|counter| counter.used.keys());
+    let regions: Vec<_> = regions.map(|name| format!(">{name}")).collect();
+    let mut headings = vec!["rule", "customer", "limit"];
+    headings.extend(regions.iter().map(String::as_str));
+    headings.extend([">left", "resets in", "state"]);
+    let row = |counter: &Counter| {
+        let Counter { rule, limit, window_ms, .. } = counter;
+        let mut row =
+            vec![rule.to_string(), customer(&counter.customer), quota(*limit, *window_ms)];
+        row.extend(counter.used.values().map(|used| used.map_or("no answer".into(), count)));
+        row.extend([count(counter.remaining), wait(counter.reset_ms), state(counter)]);
+        row
+    };
+    let set: Vec<_> = counters.iter().flat_map(|counter| counter.overrides.clone()).collect();
+    let banned: Vec<_> = counters.iter().filter_map(|counter| counter.ban.clone()).collect();
+    let mut sections = vec![table(&headings, counters.iter().map(row), "")];
+    sections.extend((!set.is_empty()).then(|| format!("Overrides\n{}", overrides(&set))));
+    sections.extend((!banned.is_empty()).then(|| format!("Bans\n{}", bans(&banned))));
+    sections.push(events(&denials[..denials.len().min(EVENTS_IN_INSPECTION)]));
+    sections.join("\n\n")
+}
+
+fn state(counter: &Counter) -> String {
+    let mut state = counter.reason.map_or("ok".into(), words);
+    for (amount, what) in [(counter.debt, "to repay"), (counter.saved, "saved")] {
+        state.extend((amount > 0).then(|| format!(", {} {what}", count(amount))));
+    }
+    state
+}
+
+pub fn events(events: &[Event]) -> String {
+    let row = |event: &Event| {
+        vec![
+            moment(event.time_ms),
+            event.region.clone(),
+            event.rule.to_string(),
+            customer(&event.customer),
+            event.endpoint.clone().unwrap_or_default(),
+            words(event.reason) + if event.shadow { " (shadow)" } else { "" },
+            format!("{}/{}", count(event.count), count(event.limit)),
+            count(event.denials),
+        ]
+    };
+    let headings =
+        ["time", "region", "rule", "customer", "endpoint", "reason", ">used", ">denials"];
+    table(&headings, events.iter().map(row), "No recent denials.")
+}
+
+pub fn overrides(overrides: &[Listed<Override>]) -> String {
+    let row = |Listed { id, entry }: &Listed<Override>| {
+        vec![
+            id.clone(),
+            entry.rule.clone(),
+            customer(&entry.customer.clone().unwrap_or_default()),
+            count(entry.limit),
+            entry.start_ms.map_or("at once".into(), moment),
+            entry.end_ms.map_or("never".into(), moment),
+            entry.reason.clone().unwrap_or_default(),
+        ]
+    };
+    let headings = ["id", "rule", "customer", ">limit", "starts", "ends", "reason"];
+    table(&headings, overrides.iter().map(row), "No overrides.")
+}
+
+pub fn bans(bans: &[Listed<BanRecord>]) -> String {
+    let row = |Listed { id, entry }: &Listed<BanRecord>| {
+        vec![
+            id.clone(),
+            entry.rule.clone(),
+            customer(&entry.customer),
+            moment(entry.sentence.until),
+            entry.sentence.offences.to_string(),
+            entry.reason.clone().unwrap_or_default(),
+        ]
+    };
+    table(
+        &["id", "rule", "customer", "ends", ">offences", "reason"],
+        bans.iter().map(row),
+        "No bans.",
+    )
+}
