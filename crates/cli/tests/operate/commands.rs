@@ -1,0 +1,137 @@
+//! What the commands print, and how they fail.
+
+use serde_json::json;
+
+use crate::running::{
+    At, RULES, Running, TOKEN, assert_has, eventually, free_ports, id, run, weir,
+};
+
+#[test]
+fn check_says_what_is_left_and_exits_with_3_when_denied() {
+    let server = Running::server(&mut weir(), &[]);
+    let at = server.at();
+    assert_has(
+        &at.text("check /global user_id=alice --cost 99"),
+        "Allowed. global has 1 left of 100 per",
+    );
+    let denied = at.run("check /global user_id=alice --cost 2");
+    assert_eq!(denied.code, 3);
+    assert_has(&denied.out, "Denied: over limit.");
+    assert_eq!(at.text("check /elsewhere"), "Allowed. No rule applies.\n");
+    assert_has(&at.text("check /global"), "Skipped for lack of an attribute: global.");
+    assert_eq!(at.json("check /global user_id=alice --rule search"), json!({"allowed": true}));
+}
+
+#[test]
+fn status_shows_regions_rules_and_the_most_throttled() {
+    let demo = Running::demo();
+    let [east, _, europe] = demo.regions();
+    east.run("check /global user_id=alice --cost 101");
+    eventually("another region shows the denial", || {
+        let status = europe.text("status");
+        status.contains("\nuser_id=alice global 1\n") && status.matches(" ok\n").count() == 3
+    });
+    let status = europe.text("status");
+    assert_has(&status, "Seen from eu-west, whose store is up.");
+    assert_has(&status, "\nus-east 50 1 ");
+    assert_has(
+        &status,
+        "rollover 25; scaled by trust; bans for 10m after 20 denials; adaptive, now 50\n",
+    );
+}
+
+#[test]
+fn lists_show_what_was_set_until_it_is_taken_back() {
+    let server = Running::server(&mut weir(), &[]);
+    let at = server.at();
+    let set = at.json("override set --rule global user_id=alice --limit 10_000 --start 2099-01-01T10:00:00+01:00 --end 2h --reason sale");
+    let row = "global user_id=alice 10,000 2099-01-01T09:00:00Z 2099-01-01T11:00:00Z sale";
+    assert_eq!(
+        at.text("override list"),
+        format!("ID RULE CUSTOMER LIMIT STARTS ENDS REASON\n{} {row}\n", id(&set))
+    );
+    assert_has(&at.text("inspect user_id=alice"), row);
+    assert_has(&at.run(&format!("ban lift {}", id(&set))).err, "there is no ban with that id");
+    at.text(&format!("override remove {}", id(&set)));
+    assert_eq!(at.text("override list"), "No overrides.\n");
+
+    let ban = at.json("ban set --rule global user_id=bob --end 2099-01-01T00:00:00Z");
+    assert_has(&at.text("ban list"), "global user_id=bob 2099-01-01T00:00:00Z");
+    at.text(&format!("ban lift {}", id(&ban)));
+    assert_eq!(at.text("ban list"), "No bans.\n");
+}
+
+#[test]
+fn a_customers_text_cannot_steer_the_terminal_and_a_long_one_is_found_as_shown() {
+    let server = Running::server(&mut weir(), &[]);
+    let (at, long) = (server.at(), "x".repeat(300));
+    at.run("check /global user_id=a\u{1b}[2Jb --cost 101");
+    at.text(&format!("check /global user_id={long} --cost 100"));
+    at.run(&format!("check /global user_id={long}"));
+    eventually("both are events", || at.json("events")["events"][1].is_object());
+    assert_has(&at.text("events"), "user_id=a [2Jb /global cost exceeds limit");
+    let found = at.json(&format!("inspect --rule global user_id={}", &long[..256]));
+    assert_eq!(found["counters"][0]["remaining"], 0);
+}
+
+#[test]
+fn errors_say_what_to_do_next() {
+    let server = Running::server(&mut weir(), &[]);
+    let at = server.at();
+    for (line, advice) in [
+        ("inspect alice", "write it as user_id=alice"),
+        ("check user_id=alice", "the request's path comes first"),
+        ("inspect colour=red", "`weir status` shows each rule's key"),
+        ("reset colour=red --json", "`weir status` shows each rule's key"),
+        ("reset --rule global", "the rule counts by user_id"),
+        ("reset --rule nothing", "`weir status` lists the rules"),
+        ("inspect api_key=fp:000000000000", "give the value itself"),
+        ("override set --rule global --limit 5 user_id=", "needs a name and a value"),
+        ("override set --rule global --limit 5 --end tomorrow", "or a duration such as 2h"),
+        ("override remove ../bans", "`list` shows them"),
+    ] {
+        let ran = at.run(line);
+        assert_eq!((ran.code, &*ran.out), (1, ""), "{line}");
+        assert_has(&ran.err, advice);
+    }
+    assert_has(
+        &run(at.command("status").env_remove("WEIR_ADMIN_TOKEN")).err,
+        "set WEIR_ADMIN_TOKEN",
+    );
+    assert_has(
+        &run(at.command("status").env("WEIR_ADMIN_TOKEN", "other")).err,
+        "the server refused",
+    );
+    assert_has(&At(free_ports()).run("status").err, "give --url or WEIR_URL");
+
+    let api_token = "api-token-of-the-tests";
+    let guarded = Running::server(weir().env_clear().env("WEIR_API_TOKEN", api_token), &[]);
+    assert_has(&guarded.at().run("status").err, "start the check server with WEIR_ADMIN_TOKEN");
+    assert_has(&guarded.at().run("check /global").err, "set WEIR_API_TOKEN");
+    assert_eq!(run(guarded.at().command("check /global").env("WEIR_API_TOKEN", api_token)).code, 0);
+}
+
+#[tokio::test]
+async fn an_empty_value_does_not_make_an_override_everyones() {
+    let server = Running::server(&mut weir(), &[]);
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let body = json!({"rule": "global", "attributes": {"user_id": ""}, "limit": 0});
+    let call = client.post(server.at().url() + "/admin/api/overrides").bearer_auth(TOKEN);
+    assert_eq!(call.json(&body).send().await.unwrap().status(), 400);
+}
+
+#[test]
+fn the_demo_prints_only_a_token_that_it_made_up_and_sends_traffic_only_if_asked() {
+    let quiet = Running::demo();
+    assert!(!quiet.log().contains(TOKEN));
+
+    let busy = Running::demo_with(weir().env_clear(), RULES, &["--traffic"]);
+    let (log, link) = (busy.log(), busy.at().url() + "/admin#token=");
+    let token = log.split_once(&link).unwrap().1.lines().next().unwrap();
+    eventually("the traffic is throttled", || {
+        run(busy.at().command("status").env("WEIR_ADMIN_TOKEN", token))
+            .out
+            .contains("user_id=user-1001")
+    });
+    assert_eq!(quiet.at().json("status")["checks"], json!([]));
+}
