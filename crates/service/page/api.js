@@ -19,7 +19,7 @@
  * @typedef {{id: string, rule: string, customer: Customer, sentence: {until: number, offences: number},
  *   reason: ?string}} Ban
  * @typedef {{rule: string, customer: Customer, limit: number, window_ms: number, remaining: number,
- *   reset_ms: number, reason: ?string, used: Record<string, ?number>, debt: number, saved: number,
+ *   reset_ms: number, reason: ?string, used: Record<string, ?number>, carried: number, debt: number, saved: number,
  *   overrides: Override[], ban: ?Ban}} Counter
  */
 

@@ -41,7 +41,7 @@ export function offerKeys(status) {
 
 /** @type {(counter: Counter, attributes: Customer) => Node} */
 function counterCard(counter, attributes) {
-  const { rule, limit, reason, ban, debt, saved } = counter;
+  const { rule, limit, reason, ban, carried, debt, saved } = counter;
   const quota = html("small", {}, `${count(limit)} per ${duration(counter.window_ms)}`);
   const usage = Object.entries(counter.used).flatMap(([region, used]) => [
     muted(`Used in ${region}`),
@@ -50,6 +50,7 @@ function counterCard(counter, attributes) {
   ]);
   const facts = [
     counter.reset_ms > 0 && `resets in ${duration(counter.reset_ms)}`,
+    carried > 0 && `${count(carried)} used earlier still count`,
     debt > 0 && `${count(debt)} to repay`,
     saved > 0 && `${count(saved)} saved`,
   ];

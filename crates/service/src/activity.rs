@@ -24,6 +24,8 @@ pub struct ServerReport {
     pub region: String,
     pub started_ms: Millis,
     pub time_ms: Millis,
+    /// The time since the last report.
+    pub covers_ms: Millis,
     pub store_evicts: bool,
     /// Allowed, denied and degraded checks since the last report, for the busiest rules.
     pub checks: BTreeMap<Arc<str>, [u64; 3]>,
@@ -90,11 +92,19 @@ pub struct Activity {
 impl Activity {
     pub fn add(&self, report: &ServerReport, now: Millis) {
         let mut checks = lock(&self.checks);
-        for (rule, counts) in &report.checks {
-            let sums = checks
-                .entry((report.time_ms / 1000 * 1000, report.region.clone(), rule.clone()))
-                .or_default();
-            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+        // Reports drift against the clock, so each is spread over the seconds that it covers.
+        // Otherwise a chart of steady traffic would have gaps.
+        let length = report.covers_ms.clamp(1, REPORT_LASTS);
+        let start = report.time_ms.saturating_sub(length);
+        let until =
+            |count: u64, time: Millis| count * time.saturating_sub(start).min(length) / length;
+        for second in (start / 1000 * 1000..report.time_ms).step_by(1000) {
+            for (rule, counts) in &report.checks {
+                let sums = checks.entry((second, report.region.clone(), rule.clone())).or_default();
+                for (sum, count) in sums.iter_mut().zip(*counts) {
+                    *sum += until(count, second + 1000) - until(count, second);
+                }
+            }
         }
         while checks.len() > MAX_POINTS
             || checks.first_key_value().is_some_and(|((time, ..), _)| time + HISTORY < now)

@@ -25,6 +25,7 @@ struct Upkeep<'a> {
     limiter: &'a Limiter,
     id: Key,
     started_ms: Millis,
+    reported_ms: Millis,
     cursor: u64,
     incarnation: u64,
     /// The tallies as last reported, and the events since.
@@ -42,6 +43,7 @@ impl Limiter {
             limiter: self,
             id,
             started_ms: self.store.now(),
+            reported_ms: self.store.now(),
             cursor: 0,
             incarnation: 0,
             reported,
@@ -199,6 +201,7 @@ impl Upkeep<'_> {
             region: service.regions.name(service.regions.own()).into(),
             started_ms: self.started_ms,
             time_ms: now,
+            covers_ms: now.saturating_sub(std::mem::replace(&mut self.reported_ms, now)),
             store_evicts: store.health().evicts,
             checks: checks.into_iter().take(REPORTED_RULES).collect(),
             events: std::mem::take(&mut self.events),

@@ -54,7 +54,9 @@ pub fn inspection(Inspection { counters, events: denials }: &Inspection) -> Stri
 
 fn state(counter: &Counter) -> String {
     let mut state = counter.reason.map_or("ok".into(), words);
-    for (amount, what) in [(counter.debt, "to repay"), (counter.saved, "saved")] {
+    for (amount, what) in
+        [(counter.carried, "used earlier"), (counter.debt, "to repay"), (counter.saved, "saved")]
+    {
         state.extend((amount > 0).then(|| format!(", {} {what}", count(amount))));
     }
     state

@@ -46,6 +46,8 @@ pub struct Counter {
     /// What each region has used: of a shared counter, in the current window. `None` for a region
     /// that did not answer.
     pub used: BTreeMap<String, Option<u64>>,
+    /// What a shared counter still counts of its usage before the current window.
+    pub carried: u64,
     /// Overshoot that is being repaid.
     pub debt: u64,
     /// Unused allowance that was saved.
@@ -125,6 +127,9 @@ impl Limiter {
             };
             Standing::of(part, cell, &checked, &service.regions)
         });
+        let spec = part.claim.terms.spec;
+        let is_shared = spec.sharing != Sharing::Local;
+        let taken = if is_shared { spec.capacity.saturating_sub(standing.remaining) } else { 0 };
         if part.banned.is_some() {
             standing = Standing::denied(Reason::Banned, part.banned);
         }
@@ -136,6 +141,7 @@ impl Limiter {
             ledger.as_ref().map_or(0, |(ledger, slot)| ledger.used_by(regions.id(region), *slot))
         };
         let merged = cell.as_ref().and_then(|cell| cell.merged.as_deref());
+        let debt = merged.map_or(0, |merged| merged.debt + merged.excess);
         let listed = |id| service.bulletin.read(id, |notice| Some((id, notice.clone())));
         let as_override = |(id, notice)| {
             if let Notice::Override(entry) = notice { Some(Listed::new(id, entry)) } else { None }
@@ -154,7 +160,8 @@ impl Limiter {
             used: (0..regions.count())
                 .map(|region| (regions.name(region).into(), Some(used(region))))
                 .collect(),
-            debt: merged.map_or(0, |merged| merged.debt + merged.excess),
+            carried: taken.saturating_sub(debt + (0..regions.count()).map(used).sum::<u64>()),
+            debt,
             saved: cell.as_ref().map_or(0, |cell| {
                 cell.saved
                     + if part.rolls_over_by_calendar() {

@@ -84,9 +84,11 @@ impl Description {
     }
 
     fn post_for<In: ToSchema>(&mut self, call: &str, summary: &str, answer: Value) -> &mut Value {
+        // No body is an empty object.
+        let required = json!(In::schema()).get("required").is_some();
         let body = content("application/json", self.named::<In>());
         let operation = self.json(&format!("post {call}"), summary, answer);
-        operation["requestBody"] = json!({"required": true, "content": body});
+        operation["requestBody"] = json!({"required": required, "content": body});
         operation
     }
 
@@ -156,6 +158,9 @@ impl Description {
             "Overrides in force or to come",
         );
         self.read::<Bans>("get /admin/api/bans listBans", "Bans in force");
+        // `Listed` refers to what it holds without naming it among its parts.
+        self.named::<Override>();
+        self.named::<BanRecord>();
         let listed = self.inline::<Listed<Override>>();
         self.post_for::<SetOverride>(
             "/admin/api/overrides setOverride",

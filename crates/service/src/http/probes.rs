@@ -5,6 +5,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 
 use super::answer::Problem;
@@ -22,9 +23,8 @@ pub fn probes(
     let metrics = async move || {
         let mut text = String::new();
         // Not OpenMetrics, whose counters `promtool check metrics` takes to have no help text.
-        prometheus_client::encoding::prometheus_text::encode(&mut text, &registry)
-            .expect("a String takes any text");
-        ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+        prometheus_text::encode(&mut text, &registry).expect("a String takes any text");
+        ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text)
     };
     routes
         .route("/healthz", get("alive\n"))
