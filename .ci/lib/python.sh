@@ -5,6 +5,7 @@ source scripts/lib/cache.sh
 
 # need_python_program PACKAGE VERSION: puts its programs on PATH, from an environment of its own.
 need_python_program() {
+  need_packages python3-venv
   cached "$1-$2" make_environment "$1==$2"
   PATH=$WEIR_CACHE/$1-$2/bin:$PATH
 }

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# Gets what the tests of the admin page and the metrics need. Needs common.sh and cache.sh.
+# Gets what the page and metrics tests need. Needs common.sh, cache.sh and debian.sh.
 
 need_browser() {
-  has chromium || die "chromium is missing. Install it (apt-get install chromium)."
+  has chromium || need_packages chromium
   need_program node nodejs=22 "apt-get install nodejs npm"
   npm ci --silent --prefix "$WEIR_ROOT/crates/cli/tests/operate/browser"
 }

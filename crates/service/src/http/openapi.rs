@@ -127,6 +127,28 @@ impl Description {
         );
     }
 
+    fn proxies(&mut self) {
+        let header = |(name, example)| {
+            let schema = json!({"type": "string", "examples": [example]});
+            json!({"name": name, "in": "header", "required": true, "schema": schema})
+        };
+        let headers = [
+            ("X-Forwarded-Method", "POST"),
+            ("X-Forwarded-Uri", "/api/v1/auth/login"),
+            ("X-Forwarded-For", "203.0.113.7"),
+        ];
+        let with_body = response("Denied", "application/json", self.named::<Decision>());
+        for (call, proxies, status, denied) in [
+            ("get /v1/forward-auth forwardAuth", "Traefik and Caddy", "429", with_body),
+            ("get /v1/auth-request authRequest", "nginx", "403", json!({"description": "Denied"})),
+        ] {
+            let summary = format!("A check in headers, for {proxies}; any method will do");
+            let operation = self.add(call, &summary, json!({"description": "Allowed"}));
+            operation["parameters"] = json!(headers.map(header));
+            operation["responses"][status] = denied;
+        }
+    }
+
     fn probes(&mut self) {
         let text = || response("The answer", "text/plain", json!({"type": "string"}));
         self.add("get /healthz alive", "Whether the process is alive", text());
@@ -181,6 +203,7 @@ impl Description {
 fn document() -> Value {
     let mut description = Description::default();
     description.checks();
+    description.proxies();
     description.probes();
     description.admin();
     let bearer = |about| json!({"type": "http", "scheme": "bearer", "description": about});
