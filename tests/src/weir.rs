@@ -57,7 +57,7 @@ impl Weir {
         }
     }
 
-    pub(crate) fn on_free_port(name: &str, mut command: Command) -> Self {
+    pub fn on_free_port(name: &str, mut command: Command) -> Self {
         let port = free_port();
         command.args(["--listen", &format!("127.0.0.1:{port}")]);
         Self::at(port, name, command)

@@ -143,10 +143,7 @@ impl Args {
             }
             None => (Counters::Memory(Counters::in_memory(&settings)), "memory".into()),
         };
-        let workers = settings.workers.map_or_else(
-            || std::thread::available_parallelism().map_or(1, usize::from),
-            |count| count.0 as usize,
-        );
+        let workers = settings.workers.map_or_else(default_workers, |count| count.0 as usize);
         tracing::info!(
             listen = addresses.join(","),
             region = regions.name(regions.own()),
@@ -165,4 +162,10 @@ impl Args {
         .run(&settings, stop)
         .await
     }
+}
+
+/// One core is left for the kernel's networking and for whatever shares the machine. A worker that
+/// has to compete for its core makes smaller batches and answers later.
+fn default_workers() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1))
 }

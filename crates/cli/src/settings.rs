@@ -194,7 +194,7 @@ impl Settings {
             [("api_token", &settings.api_token), ("admin_token", &settings.admin_token)]
         {
             if token.as_ref().is_some_and(|token| token.trim().is_empty()) {
-                bail!("the setting `{name}` is blank");
+                bail!("WEIR_{} (the setting `{name}`) is blank", name.to_uppercase());
             }
         }
         Ok(settings)

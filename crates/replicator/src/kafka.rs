@@ -103,6 +103,7 @@ pub fn kafka_link(
     let (own, name) = (&settings[regions.own()], regions.name(regions.own()));
     let outlet = KafkaOutlet {
         topic: topic(name),
+        brokers: own.brokers.clone(),
         producer: own.config(PRODUCER).create().map_err(|error| refused(name, error))?,
         admin: own.config(&[]).create().map_err(|error| refused(name, error))?,
         has_topic: AtomicBool::new(false),
@@ -122,12 +123,17 @@ pub fn kafka_link(
 
 struct KafkaOutlet {
     topic: String,
+    brokers: String,
     producer: FutureProducer,
     admin: AdminClient<DefaultClientContext>,
     has_topic: AtomicBool,
 }
 
 impl KafkaOutlet {
+    fn failure(&self, error: &rdkafka::error::KafkaError) -> LinkError {
+        LinkError(format!("Kafka at {}: {error}", self.brokers))
+    }
+
     /// One partition keeps frames in order. A replication factor of -1 is the broker's default.
     async fn create_topic(&self) -> Result<(), LinkError> {
         let topic = NewTopic::new(&self.topic, 1, TopicReplication::Fixed(-1))
@@ -138,7 +144,7 @@ impl KafkaOutlet {
             .admin
             .create_topics([&topic], &options)
             .await
-            .map_err(|error| LinkError(error.to_string()))?;
+            .map_err(|error| self.failure(&error))?;
         match results.into_iter().next() {
             Some(Ok(_)) => tracing::info!(topic = self.topic, "created the topic"),
             Some(Err((_, RDKafkaErrorCode::TopicAlreadyExists))) | None => {}
@@ -160,7 +166,7 @@ impl Outlet for KafkaOutlet {
         let record = FutureRecord::<(), _>::to(&self.topic).partition(0).payload(frame.as_ref());
         let sent = self.producer.send(record, Duration::ZERO).await;
         self.has_topic.store(sent.is_ok(), Ordering::Relaxed);
-        sent.map(drop).map_err(|(error, _)| LinkError(error.to_string()))
+        sent.map(drop).map_err(|(error, _)| self.failure(&error))
     }
 }
 

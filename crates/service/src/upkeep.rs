@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use weir_core::adaptive::Adaptive;
+use weir_core::replication::Note;
 use weir_core::rules::{Definition, Scope};
 use weir_core::{Key, Millis};
 use weir_store::{MAX_NOTES, StoreError};
@@ -25,6 +26,7 @@ struct Upkeep<'a> {
     limiter: &'a Limiter,
     id: Key,
     started_ms: Millis,
+    reported_ms: Millis,
     cursor: u64,
     incarnation: u64,
     /// The tallies as last reported, and the events since.
@@ -42,6 +44,7 @@ impl Limiter {
             limiter: self,
             id,
             started_ms: self.store.now(),
+            reported_ms: self.store.now(),
             cursor: 0,
             incarnation: 0,
             reported,
@@ -74,18 +77,22 @@ impl Limiter {
     /// Learns the overrides and bans in force, which a server must before its first check.
     pub async fn catch_up(&self) -> Result<(), StoreError> {
         let mut cursor = 0;
-        while self.read_page(&mut cursor).await?.is_some() {}
+        while let Some(notes) = self.read_page(&mut cursor).await? {
+            // An errand must still be news when upkeep comes to it.
+            let is_errand =
+                |note: &Note| matches!(serde_json::from_slice(&note.body), Ok(Notice::Errand(_)));
+            notes
+                .into_iter()
+                .filter(|note| !is_errand(note))
+                .for_each(|note| drop(self.service.bulletin.learn(note)));
+        }
         Ok(())
     }
 
-    /// The news on the next page of notes, or `None` if there is no such page.
-    async fn read_page(&self, cursor: &mut u64) -> Result<Option<Vec<(Key, Notice)>>, StoreError> {
+    /// The next page of notes, if there is one.
+    async fn read_page(&self, cursor: &mut u64) -> Result<Option<Vec<Note>>, StoreError> {
         let (notes, next) = self.store.board().notes_after(*cursor).await?;
-        let is_new_page = std::mem::replace(cursor, next) != next;
-        let news = notes
-            .into_iter()
-            .filter_map(|note| Some((note.id, self.service.bulletin.learn(note)?)));
-        Ok(is_new_page.then(|| news.collect()))
+        Ok((std::mem::replace(cursor, next) != next).then_some(notes))
     }
 }
 
@@ -107,7 +114,11 @@ impl Upkeep<'_> {
                 .await?;
             (self.incarnation, self.cursor) = (incarnation, 0);
         }
-        while let Some(news) = self.limiter.read_page(&mut self.cursor).await? {
+        while let Some(notes) = self.limiter.read_page(&mut self.cursor).await? {
+            let news: Vec<_> = notes
+                .into_iter()
+                .filter_map(|note| Some((note.id, service.bulletin.learn(note)?)))
+                .collect();
             for (id, notice) in news {
                 match notice {
                     Notice::Server(report) => self.hear(id, &report),
@@ -199,6 +210,7 @@ impl Upkeep<'_> {
             region: service.regions.name(service.regions.own()).into(),
             started_ms: self.started_ms,
             time_ms: now,
+            covers_ms: now.saturating_sub(std::mem::replace(&mut self.reported_ms, now)),
             store_evicts: store.health().evicts,
             checks: checks.into_iter().take(REPORTED_RULES).collect(),
             events: std::mem::take(&mut self.events),

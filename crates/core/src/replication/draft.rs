@@ -177,7 +177,8 @@ impl<'a> Draft<'a> {
                 amount: refunded.saturating_sub(checked + charged),
             });
         }
-        if !self.moment.recovered {
+        // A slow bucket holds usage that is older than any total.
+        if !self.moment.recovered && delta.whole {
             self.fill_to(left_after(age));
         }
     }
@@ -213,6 +214,8 @@ impl<'a> Draft<'a> {
                 self.changed = true;
                 if origin.region == own.region {
                     self.fill_to(report.level);
+                    // The peers must hear the level from this incarnation.
+                    self.amendment.publish |= report.level > 0;
                 }
             }
         }

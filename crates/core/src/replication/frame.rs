@@ -71,6 +71,8 @@ pub struct Delta {
     /// A `global` bucket's level, as the sender sees it.
     pub level: u64,
     pub ledger: Ledger,
+    /// Whether the ledger has all that the sender knows, and so all that is in `level`.
+    pub whole: bool,
     /// The capacity and the end of an `exact` counter's [`Deal`](crate::cell::Deal).
     pub deal: (u64, Millis),
 }
@@ -96,10 +98,17 @@ impl Delta {
             if whole { known } else { Ledger::default() }.with_own(cell, origin.region);
         let level = if spec.meter == Meter::Bucket { cell.current } else { 0 };
         let Some(rights) = &cell.rights else {
-            return Some(Self { key, spec, level, ledger, deal: (0, 0) });
+            return Some(Self { key, spec, level, ledger, whole, deal: (0, 0) });
         };
         ledger.reports.insert(origin, Report { at: cell.time, level, demand: rights.demand });
-        Some(Self { key, spec, level: 0, ledger, deal: (rights.deal.capacity, rights.deal.until) })
+        Some(Self {
+            key,
+            spec,
+            level: 0,
+            ledger,
+            whole,
+            deal: (rights.deal.capacity, rights.deal.until),
+        })
     }
 
     fn is_sound(&self, sent_at: Millis) -> bool {

@@ -44,7 +44,10 @@ impl Packed {
         })
     }
 
-    fn short(Delta { key, spec, level, ledger, deal }: &Delta, sender: &Envelope) -> Option<Self> {
+    fn short(
+        Delta { key, spec, level, ledger, whole, deal }: &Delta,
+        sender: &Envelope,
+    ) -> Option<Self> {
         let age = |at| sender.sent_at.checked_sub(at);
         let own = |(origin, Usage { kind, at, amount })| {
             (origin == sender.origin() && kind == UsageKind::Checked).then_some((age(at)?, amount))
@@ -52,7 +55,12 @@ impl Packed {
         let totals =
             ledger.totals().map(own).collect::<Option<_>>().filter(|_| ledger.reset_at == 0)?;
         if spec.sharing == Sharing::Global {
-            return Some(Self::Own { key: *key, level: *level, totals });
+            // A bucket's level can be taken over only if it is known to be whole.
+            return (!*whole || *level == 0).then_some(Self::Own {
+                key: *key,
+                level: *level,
+                totals,
+            });
         }
         let Report { at, level, demand } = *ledger.reports.get(&sender.origin())?;
         let is_plain = ledger.reports.len() == 1
@@ -83,9 +91,11 @@ impl Packed {
             ledger
         };
         match self {
-            Self::Whole { key, level, ledger, deal } => Delta { key, spec, level, ledger, deal },
+            Self::Whole { key, level, ledger, deal } => {
+                Delta { key, spec, level, ledger, whole: true, deal }
+            }
             Self::Own { key, level, totals } => {
-                Delta { key, spec, level, ledger: ledger_of(totals), deal: (0, 0) }
+                Delta { key, spec, level, ledger: ledger_of(totals), whole: false, deal: (0, 0) }
             }
             Self::Unshared { key, totals, report_age, level, demand, asked_age } => {
                 let demand = Demand {
@@ -100,6 +110,7 @@ impl Packed {
                     spec,
                     level: 0,
                     ledger: Ledger { reports, ..ledger_of(totals) },
+                    whole: true,
                     deal: (0, 0),
                 }
             }

@@ -36,7 +36,14 @@ fn delta(meter: Meter, sharing: Sharing, from: Origin, amount: u64) -> Delta {
     let spec = Spec { meter, sharing, window: 60_000, limit: 1000, capacity: 1000, rollover: 0 };
     let mut ledger = Ledger::default();
     ledger.record(from, Usage { kind: UsageKind::Checked, at: NOW - 20, amount }, &spec);
-    Delta { key: Key([0xab; 16]), spec, level: 0, ledger, deal: (0, 0) }
+    Delta {
+        key: Key([0xab; 16]),
+        spec,
+        level: 0,
+        ledger,
+        whole: sharing == Sharing::Exact,
+        deal: (0, 0),
+    }
 }
 
 /// One of each thing that a frame can hold.

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use weir_api::Reason;
 use weir_core::cell::Cell;
 use weir_core::replication::Ledger;
@@ -12,6 +13,7 @@ use weir_core::rules::{Request, address_key};
 use weir_core::{Millis, Sharing};
 use weir_store::StoreError;
 
+use super::whose::parse_id;
 use super::{BanRecord, Errand, Event, Listed, Override, Whose};
 use crate::bulletin::{Notice, ban_id};
 use crate::plan::Part;
@@ -21,26 +23,31 @@ use crate::{Limiter, Refusal};
 
 const MAX_EVENTS: usize = 200;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Inspection {
     pub counters: Vec<Counter>,
     pub events: Vec<Event>,
 }
 
 /// One of a customer's counters, as this region sees it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Counter {
     pub rule: Arc<str>,
+    #[schema(value_type = BTreeMap<String, String>)]
     pub customer: Customer,
     pub limit: u64,
+    #[schema(value_type = u64)]
     pub window_ms: Millis,
     pub remaining: u64,
+    #[schema(value_type = u64)]
     pub reset_ms: Millis,
     /// Why one more would be denied, if it would.
     pub reason: Option<Reason>,
     /// What each region has used: of a shared counter, in the current window. `None` for a region
     /// that did not answer.
     pub used: BTreeMap<String, Option<u64>>,
+    /// What a shared counter still counts of its usage before the current window.
+    pub carried: u64,
     /// Overshoot that is being repaid.
     pub debt: u64,
     /// Unused allowance that was saved.
@@ -53,10 +60,11 @@ impl Limiter {
     pub async fn inspect(&self, whose: &Whose<'_>) -> Result<Inspection, Refusal> {
         let (policy, check) = (self.service.policy.load_full(), whose.check());
         let request = Request::new(&check);
-        let mut parts = self.counters_of(&policy, whose.rule.as_deref(), &request).await?;
+        let found = self.counters_of(&policy, whose.rule.as_deref(), &request).await?;
+        let (mut parts, customers): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let mut counters = Vec::new();
-        for part in &mut parts {
-            counters.push(self.counter(part, &request).await?);
+        for (part, customer) in parts.iter_mut().zip(customers) {
+            counters.push(self.counter(part, customer).await?);
         }
         let regions = &self.service.regions;
         let is_local = |part: &&Part| part.claim.terms.spec.sharing == Sharing::Local;
@@ -78,9 +86,7 @@ impl Limiter {
         }
         let mut events = self.all_events().await?;
         events.retain(|event| {
-            counters
-                .iter()
-                .any(|counter| (&counter.rule, &counter.customer) == (&event.rule, &event.customer))
+            parts.iter().any(|part| parse_id(&event.customer_id) == Some(part.claim.customer))
         });
         events.truncate(MAX_EVENTS);
         Ok(Inspection { counters, events })
@@ -90,7 +96,7 @@ impl Limiter {
     async fn counter(
         &self,
         part: &mut Part<'_>,
-        request: &Request<'_>,
+        customer: Customer,
     ) -> Result<Counter, StoreError> {
         let (service, key) = (&*self.service, part.claim.key);
         let mut read = self.store.shard(key).read(&[key]).await?;
@@ -121,6 +127,9 @@ impl Limiter {
             };
             Standing::of(part, cell, &checked, &service.regions)
         });
+        let spec = part.claim.terms.spec;
+        let is_shared = spec.sharing != Sharing::Local;
+        let taken = if is_shared { spec.capacity.saturating_sub(standing.remaining) } else { 0 };
         if part.banned.is_some() {
             standing = Standing::denied(Reason::Banned, part.banned);
         }
@@ -132,6 +141,7 @@ impl Limiter {
             ledger.as_ref().map_or(0, |(ledger, slot)| ledger.used_by(regions.id(region), *slot))
         };
         let merged = cell.as_ref().and_then(|cell| cell.merged.as_deref());
+        let debt = merged.map_or(0, |merged| merged.debt + merged.excess);
         let listed = |id| service.bulletin.read(id, |notice| Some((id, notice.clone())));
         let as_override = |(id, notice)| {
             if let Notice::Override(entry) = notice { Some(Listed::new(id, entry)) } else { None }
@@ -141,7 +151,7 @@ impl Limiter {
         };
         Ok(Counter {
             rule: part.rule.name.clone(),
-            customer: service.privacy.customer(part.rule, request),
+            customer,
             limit: part.claim.terms.limit,
             window_ms: part.claim.window,
             remaining: standing.remaining,
@@ -150,7 +160,8 @@ impl Limiter {
             used: (0..regions.count())
                 .map(|region| (regions.name(region).into(), Some(used(region))))
                 .collect(),
-            debt: merged.map_or(0, |merged| merged.debt + merged.excess),
+            carried: taken.saturating_sub(debt + (0..regions.count()).map(used).sum::<u64>()),
+            debt,
             saved: cell.as_ref().map_or(0, |cell| {
                 cell.saved
                     + if part.rolls_over_by_calendar() {
@@ -192,7 +203,7 @@ impl Limiter {
     }
 
     /// This region's history, and the sample that the other regions' servers report.
-    async fn all_events(&self) -> Result<Vec<Event>, StoreError> {
+    pub(super) async fn all_events(&self) -> Result<Vec<Event>, StoreError> {
         let regions = &self.service.regions;
         let own = self.store.board().events().await?;
         let others = self

@@ -1,6 +1,9 @@
 //! Reading bodies within limits.
 
+use std::future::poll_fn;
 use std::ops::Deref;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
@@ -74,11 +77,25 @@ pub async fn read(
     if announced.lower() > limit as u64 {
         return Err(too_large(limit));
     }
-    // Nearly every body is here already, whole, and is neither copied nor timed.
-    let first = next_piece(&mut body).await?.unwrap_or_default();
-    if announced.exact() == Some(first.len() as u64) || body.is_end_stream() && first.len() <= limit
-    {
-        return Ok(Payload { bytes: first, _held: None });
+    // Nearly every body came with its head, and is neither copied nor timed. hyper hands it over
+    // once it has been asked for, so that takes a second look.
+    let (mut first, mut asked) = (None, false);
+    let soon = poll_fn(|context| match pin!(next_piece(&mut body)).poll(context) {
+        Poll::Pending if !std::mem::replace(&mut asked, true) => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+        Poll::Pending => Poll::Ready(None),
+        Poll::Ready(piece) => Poll::Ready(Some(piece)),
+    });
+    if let Some(piece) = soon.await {
+        let piece = piece?.unwrap_or_default();
+        if announced.exact() == Some(piece.len() as u64)
+            || body.is_end_stream() && piece.len() <= limit
+        {
+            return Ok(Payload { bytes: piece, _held: None });
+        }
+        first = Some(piece);
     }
     let late = |_| {
         Problem(
@@ -86,7 +103,9 @@ pub async fn read(
             format!("the body took longer than the limit of {BODY_TIMEOUT:?}"),
         )
     };
-    Box::pin(timeout(BODY_TIMEOUT, read_rest(first, body, limit))).await.map_err(late)?
+    Box::pin(timeout(BODY_TIMEOUT, read_rest(first.unwrap_or_default(), body, limit)))
+        .await
+        .map_err(late)?
 }
 
 async fn read_rest(

@@ -1,5 +1,5 @@
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -12,6 +12,8 @@ use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
 use prometheus_client::registry::Registry;
 use serde::Serialize;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 use weir_api::{Batch, Check, Decision, MAX_BATCH_BYTES};
 
 use super::answer::{self, Problem};
@@ -19,6 +21,11 @@ use super::body::{self, MAX_BODY_BYTES, Payload};
 use super::guard::{Token, admit};
 use super::{Gateway, admin, envoy, probes};
 use crate::Limiter;
+
+/// The most checks in batches that one thread works on at once. It is less than a store queues, so
+/// that overload makes batches wait, and then refuses them, but degrades no check.
+const MAX_BATCHED: usize = 4000;
+const BATCH_PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Options {
@@ -37,6 +44,7 @@ pub struct Front {
 }
 
 pub(super) struct Api {
+    batched: Semaphore,
     pub limiter: Limiter,
     pub token: Option<Token>,
     pub gateway: Gateway,
@@ -46,6 +54,7 @@ impl Front {
     pub fn new(limiter: Limiter, options: &Options) -> Self {
         let admin = options.admin_token.clone().map(|token| admin::routes(limiter.clone(), token));
         let api = Arc::new(Api {
+            batched: Semaphore::new(MAX_BATCHED),
             limiter,
             token: options.api_token.clone(),
             gateway: options.gateway.clone(),
@@ -74,6 +83,7 @@ impl Front {
             )
             .merge(envoy::routes(options.is_ready.clone()))
             .with_state(api.clone())
+            .merge(super::openapi::route())
             .merge(admin.unwrap_or_default());
         let is_ready = options.is_ready.clone();
         Self {
@@ -174,6 +184,12 @@ impl Api {
         }
         let body = self.payload(call, MAX_BATCH_BYTES).await?;
         let Batch { checks } = serde_json::from_slice(&body)?;
+        let turn = timeout(BATCH_PATIENCE, self.batched.acquire_many(checks.len() as u32)).await;
+        let _turn = turn.map_err(|_| {
+            let detail =
+                format!("the server is at its limit of {MAX_BATCHED} checks in batches at once");
+            Problem(StatusCode::SERVICE_UNAVAILABLE, detail)
+        })?;
         let refused = |(index, refusal)| {
             let Problem(status, cause) = Problem::from(refusal);
             Problem(status, format!("checks: {index}: {cause}"))

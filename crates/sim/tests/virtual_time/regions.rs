@@ -256,6 +256,27 @@ async fn exact_stays_closed_after_a_wipe_until_every_peer_has_answered() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_wiped_region_recovers_each_spend_once_while_the_others_go_on() {
+    for (algorithm, scope) in
+        ALGORITHMS.into_iter().flat_map(|algorithm| [(algorithm, "global"), (algorithm, "exact")])
+    {
+        let world = World::new(&format!(
+            "limit: 1000, window: 30d, algorithm: {algorithm}, scope: {scope}"
+        ))
+        .await;
+        assert_eq!(world.passes(EU, 20).await, 20);
+        pass(500).await;
+        world.wipe(EU);
+        for region in [WEST, EAST].repeat(40) {
+            assert_eq!(world.passes(region, 1).await, 1);
+            pass(7).await;
+        }
+        pass(1000).await;
+        assert_eq!(world.remaining().await, [900; 3], "{algorithm}, {scope}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn two_large_costs_at_once_do_not_starve_each_other() {
     let world = World::new("limit: 100, window: 1d, scope: exact").await;
     let (west, eu) =

@@ -31,13 +31,12 @@ pub struct Job {
 }
 
 pub async fn run(remote: Arc<Remote>, mut queue: mpsc::Receiver<Job>, timeout: Duration) {
-    let fl: usize = std::env::var("FL").map_or(MAX_IN_FLIGHT, |v| v.parse().unwrap());
     let mut in_flight = FuturesUnordered::new();
     loop {
         tokio::select! {
             biased;
             Some(()) = in_flight.next() => {}
-            job = queue.recv(), if in_flight.len() < fl => {
+            job = queue.recv(), if in_flight.len() < MAX_IN_FLIGHT => {
                 let Some(job) = job else { return };
                 let (mut size, mut jobs) = (job.charges.len(), vec![job]);
                 jobs.reserve(queue.len().min(MAX_BATCH));
