@@ -71,9 +71,9 @@ impl Process {
     /// Like [`eventually`], but fails at once if the process has stopped.
     #[track_caller]
     pub fn wait_until(&self, what: &str, mut holds: impl FnMut() -> bool) {
-        poll(PATIENCE, || holds() || !self.is_running());
+        let in_time = poll(PATIENCE, || holds() || !self.is_running());
         assert!(self.is_running(), "{} has stopped", self.name);
-        assert!(holds(), "waited {PATIENCE:?} in vain until {} {what}", self.name);
+        assert!(in_time, "waited {PATIENCE:?} in vain until {} {what}", self.name);
     }
 
     #[track_caller]

@@ -33,19 +33,24 @@ fn a_fourth_region_learns_the_counts_and_adds_to_them() {
     assert!((55..=65).contains(&admitted), "admitted {admitted} of the 65 that were left");
 }
 
+/// In the order that `docs/operations.md` gives: the region stays in the settings, stopped, for as
+/// long as what it spent under `exact` still counts.
 #[test]
 fn what_a_removed_region_spent_still_counts() {
     let mut world = world_in_use();
     let removed = world.regions.pop().unwrap();
-    world.settings["regions"].as_object_mut().unwrap().remove(&removed.name);
+    let name = removed.name.clone();
     drop(removed);
+    let silent = format!("weir_replication_peer_up{{peer=\"{name}\"}}");
+    world.regions.iter().for_each(|region| region.replicator.shows(&silent, 0));
+    let admitted = burst(&world.servers(), &check("exact", "alice"), 100);
+    assert!(admitted <= 70, "admitted {admitted} of the 70 that were left");
+
+    world.settings["regions"].as_object_mut().unwrap().remove(&name);
     world.configure();
     world.regions.iter().for_each(Region::restart);
     world.wait_until_whole();
-
     world.regions[0].server.grant("global", "alice", 5);
     world.agrees_on("global", "alice", 35);
-    let admitted = burst(&world.servers(), &check("exact", "alice"), 100);
-    assert!((60..=70).contains(&admitted), "admitted {admitted} of the 70 that were left");
     world.regions[1].server.grant("exact", "bob", 100);
 }

@@ -25,6 +25,9 @@ fn applies_each_policy_until(server: &Weir, redis_is_back: impl FnOnce()) {
     eventually("the outage is noticed", || server.used("local", "alice").is_none());
     server.wait_for_log("Redis is unavailable");
     assert!(server.is_ready());
+    // Each thread finds out for itself, and a spend that it finds out with is not written back.
+    burst(&[server], &check("local", "alice").costing(0), 25);
+    std::thread::sleep(std::time::Duration::from_secs(2));
 
     assert_eq!(burst(&[server], &check("local", "alice"), 25), 10);
     assert_eq!(burst(&[server], &check("open", "alice"), 25), 25);

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use weir_tests::{Scratch, Weir, weir_command};
 
 fn rules(limit: u64) -> String {
-    format!("- {{name: api, key: user_id, limit: {limit}, window: 30d}}")
+    format!("- {{name: api, key: user, limit: {limit}, window: 30d}}")
 }
 
 /// As Kubernetes mounts a ConfigMap: the file is a link through a link, and an update swaps that one.

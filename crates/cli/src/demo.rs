@@ -185,7 +185,7 @@ impl Args {
         let port = if self.port == 8081 { String::new() } else { format!(" --port {}", self.port) };
         text + &format!(
             "\nAlice may send 100 messages a minute, in all regions together. Spend them in {}:\n\n{}\n\n\
-             Now {} answers 429:\n\n{}\n\nTo compare the scopes under skewed traffic, run `weir skew{port}`. Ctrl-C stops the demo.",
+             A moment later, {} answers 429:\n\n{}\n\nTo compare the scopes under skewed traffic, run `weir skew{port}`. Ctrl-C stops the demo.",
             names[0],
             curl(0, r#", "cost": 100"#),
             names[2],

@@ -197,6 +197,14 @@ impl Settings {
                 bail!("WEIR_{} (the setting `{name}`) is blank", name.to_uppercase());
             }
         }
+        // The filter would take any other bare word for a module's name, and log nothing.
+        let is_typo = |part: &&str| {
+            !part.contains('=')
+                && part.trim().parse::<tracing::level_filters::LevelFilter>().is_err()
+        };
+        if let Some(word) = settings.log.iter().flat_map(|filter| filter.split(',')).find(is_typo) {
+            bail!("the setting `log` must be off, error, warn, info, debug or trace, not {word:?}");
+        }
         Ok(settings)
     }
 

@@ -32,7 +32,7 @@ pub struct Event {
     pub customer_id: String,
     pub endpoint: Option<String>,
     pub reason: Reason,
-    /// How much of the limit was used.
+    /// How much of the limit was used; 0 if the counter was not asked.
     pub count: u64,
     pub limit: u64,
     /// How many denials this event stands for.
@@ -87,7 +87,10 @@ impl Limiter {
                 customer_id: part.claim.customer.to_string(),
                 endpoint: service.privacy.endpoint(part.rule, request),
                 reason: denial.reason,
-                count: part.claim.terms.spec.capacity.saturating_sub(standing.remaining),
+                count: match denial.reason {
+                    Reason::Banned | Reason::StoreUnavailable => 0,
+                    _ => part.claim.terms.spec.capacity.saturating_sub(standing.remaining),
+                },
                 limit: part.claim.terms.limit,
                 denials: 1,
                 shadow: part.rule.definition.shadow,

@@ -1,6 +1,7 @@
 //! YAML as a tree that remembers its lines, so that every mistake in a file can be named at once.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -18,6 +19,8 @@ pub struct Mistake {
 pub struct Node {
     pub line: u64,
     pub value: Value,
+    /// Where it is in the text.
+    place: Option<Range<usize>>,
 }
 
 /// Scalars are all text, so that `100` and `"100"` mean the same.
@@ -50,7 +53,30 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
 
 impl Node {
     pub fn parse(text: &str) -> Result<Self, Mistake> {
-        parse(text)
+        let text = text.trim_start_matches('\u{feff}');
+        let mut root: Self = parse(text)?;
+        root.respell(text);
+        Ok(root)
+    }
+
+    /// Puts numbers back as they were written: version `1.10` is not `1.1`.
+    fn respell(&mut self, source: &str) {
+        match &mut self.value {
+            Value::Text(text) => {
+                let written = self.place.clone().and_then(|place| source.get(place));
+                if let Some(written) = written.filter(|written| {
+                    written.parse::<f64>().is_ok_and(|number| text.parse() == Ok(number))
+                }) {
+                    written.clone_into(text);
+                }
+            }
+            Value::List(items) => items.iter_mut().for_each(|item| item.respell(source)),
+            Value::Map(entries) => entries
+                .iter_mut()
+                .flat_map(|(key, value)| [key, value])
+                .for_each(|node| node.respell(source)),
+            Value::Null => {}
+        }
     }
 
     pub fn mistake(&self, cause: impl Into<String>) -> Mistake {
@@ -91,8 +117,13 @@ impl Node {
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Spanned { value, referenced, .. } = Spanned::deserialize(deserializer)?;
-        Ok(Self { line: referenced.line().max(1), value })
+        let Spanned { value, referenced, defined, .. } = Spanned::deserialize(deserializer)?;
+        let span = defined.span();
+        let place = span
+            .byte_offset()
+            .zip(span.byte_len())
+            .map(|(at, length)| at as usize..(at + length) as usize);
+        Ok(Self { line: referenced.line().max(1), value, place })
     }
 }
 

@@ -69,10 +69,10 @@ fn conditions_take_values_and_ranges() {
     );
     let tenant = |tenant: &str| json!({"attributes": {"tenant": tenant, "user": "admin"}});
     assert_matches(
-        "unless: [{tenant: acme, user: admin}, {tenant: [007, true]}]",
+        "unless: [{tenant: acme, user: admin}, {tenant: [007, true, 1.10]}]",
         tenant,
-        &["other", "7", ""],
-        &["acme", "007", "true"],
+        &["other", "7", "1.1", ""],
+        &["acme", "007", "true", "1.10"],
     );
 }
 

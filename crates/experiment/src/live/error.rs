@@ -16,7 +16,7 @@ pub enum LiveError {
     #[error(
         "{region} does not answer at {url}.\nStart the regions with `weir demo`, \
          `scripts/local-regions` or `docker compose -f docker-compose.multi-region.yml up`, or \
-         say where they are with --port or --url."
+         say where they are with --port or --url.\nThe cause"
     )]
     Unreachable { region: String, url: String, source: weir_client::Error },
     #[error("{region} at {url} is not ready; try again once it has started")]

@@ -188,8 +188,16 @@ impl Limiter {
         customer: Option<&str>,
         rule: Option<&str>,
     ) -> Result<Vec<Event>, Refusal> {
-        let spellings = customer.map(|value| {
+        if let Some(name) = rule {
+            self.service.policy.load().position(name)?;
+        }
+        let spellings_of = |value: &str| {
             [value.into(), self.service.privacy.fingerprint(value), address_key(value).into_owned()]
+        };
+        // The other commands take `name=value`, and a value may have `=` in it too.
+        let spellings = customer.map(|text| {
+            let values = [text].into_iter().chain(text.split_once('=').map(|(_, value)| value));
+            values.flat_map(spellings_of).collect::<Vec<_>>()
         });
         let mut events = self.all_events().await?;
         events.retain(|event| {

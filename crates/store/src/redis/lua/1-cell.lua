@@ -24,6 +24,10 @@ local MAX_TOTAL, MAX_SKEW = 4e15, 2000
 
 local now, incarnation, recovered
 
+-- The cells that are new, or whose terms, slot or ledger have changed. A window's expiry depends on
+-- nothing else, and Redis stores a value sooner if it may keep the expiry that it has.
+local renewed = {}
+
 local function set_group(cell, field, group)
   for missing = #cell + 1, field - 1 do
     cell[missing] = missing < LOG and 0
@@ -36,6 +40,7 @@ end
 local function new_cell(terms)
   local time = terms[1] % 8 == CALENDAR and min(now, terms[2] - 1) or now
   local cell = { 1, terms[1], terms[2], terms[3], terms[4], time, 0, 0 }
+  renewed[cell] = true
   if terms[5] > 0 then
     set_group(cell, SAVINGS, { terms[5], 0 })
   end

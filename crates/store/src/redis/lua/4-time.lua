@@ -52,6 +52,9 @@ local function advance(cell)
   end
   local slot = slot_length(cell)
   local slots = (time - time % slot - (before - before % slot)) / slot
+  if slots ~= 0 then
+    renewed[cell] = true
+  end
   if time < before then
     if cell[LOG] then
       log_rewind(cell[LOG], before - time)

@@ -5,6 +5,7 @@ local function adopt(cell, terms)
   if same and limit == cell[LIMIT] and rollover == (savings and savings[ROLLOVER] or 0) then
     return false
   end
+  renewed[cell] = true
   if kind >= EXACT then
     rights = rights or set_group(cell, RIGHTS, { 0, 0, 0, 0, 0, 0, 0, 0, {} })
     if cell[KIND] >= EXACT and capacity < cell[CAPACITY] then

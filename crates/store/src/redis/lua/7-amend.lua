@@ -64,6 +64,7 @@ local function amend(cell, amendment, ledger)
     return UNCHANGED
   end
   adopt(cell, amendment)
+  renewed[cell] = true
   local merged, is_bucket = merged_of(cell), cell[KIND] % 8 == BUCKET
   merged[REVISION], merged[LEDGER] = revision + 1, ledger
   if merged[RETIRED][1] then

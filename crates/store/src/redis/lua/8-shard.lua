@@ -66,16 +66,16 @@ local function store_cells(cells, changes)
     local change = changes[place]
     if change ~= UNCHANGED then
       local cell, key = cells[place], KEYS[place + 5]
-      local ends = expires_at(cell)
+      local ends = (cell[KIND] % 8 > COUNTER or renewed[cell]) and expires_at(cell)
       if cell[CAPACITY] == cell[LIMIT] then
         cell[CAPACITY] = 0
       end
-      local time = times[ends]
-      if not time then
-        time = digits(ends)
-        times[ends] = time
+      if ends then
+        times[ends] = times[ends] or digits(ends)
+        call('SET', key, encode(cell), 'PXAT', times[ends])
+      else
+        call('SET', key, encode(cell), 'KEEPTTL')
       end
-      call('SET', key, encode(cell), 'PXAT', time)
       local keys = marked[change]
       if keys then
         keys[#keys + 1] = key
