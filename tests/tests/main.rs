@@ -5,6 +5,7 @@ mod clock;
 mod cluster;
 mod commands;
 mod disagreement;
+mod envoy_files;
 mod exact;
 mod frames;
 mod http;

@@ -1,3 +1,7 @@
+//! One run: regions, the arrivals sent to them, and the faults done to them.
+
+mod forgotten;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -6,15 +10,13 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use weir_api::Check;
-use weir_core::cell::UsageKind;
-use weir_core::replication::Line;
-use weir_core::{Key, Millis, Origin};
+use weir_core::Millis;
 use weir_experiment::{Arrival, FaultKind, Record, Replication, Run, Scenario, Scope};
 use weir_replicator::{Conditions, local_links};
 use weir_store::{MemoryShard, Shard};
 
 use crate::agreement::{Knowledge, all_know};
-use crate::node::{Node, Wrap, rules};
+use crate::node::{Node, Wrap};
 
 /// About when time 0 is: late enough that a real Redis, in a replay, expires nothing by itself.
 pub const EPOCH: Millis = 4_000_000_000_000;
@@ -265,56 +267,6 @@ impl<'a> World<'a> {
                         .unwrap_or_else(|| MemoryShard::new(clock.clone(), 0)),
                 );
                 self.note_what_is_forgotten().await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Finds the admissions that still count and that no store has a record of.
-    async fn note_what_is_forgotten(&mut self) -> Result<(), String> {
-        let known = Knowledge::of_all(&self.nodes).await;
-        let rules =
-            rules(self.scenario, self.scope, self.scenario.rule.limit, &self.nodes[0].regions)?;
-        let (rule, window) = (&rules.all()[0], self.scenario.rule.window_ms);
-        let slot = if self.scenario.rule.algorithm.is_bucket() { window.max(1000) } else { window };
-        let mut incarnations = Vec::new();
-        for node in &self.nodes {
-            incarnations.push(
-                node.memory.read(&[]).await.expect("memory always answers").header.incarnation,
-            );
-        }
-        let mut totals = BTreeMap::<(Key, Line), u64>::new();
-        for spend in &self.journal.lock().expect("no check panicked").spends {
-            let Arrival { region, key, cost, .. } = self.arrivals[spend.arrival];
-            let node = &self.nodes[region];
-            let key =
-                rule.key([Some(key.to_string().into())].into_iter()).expect("the value is there");
-            let origin = Origin { region: node.regions.own_id(), incarnation: spend.incarnation };
-            let line = Line { slot: spend.at / slot, origin, kind: UsageKind::Checked };
-            let total = totals.entry((key, line)).or_default();
-            *total += cost;
-
-            let in_totals = known.iter().any(|known| known.total(key, &line) >= *total);
-            // Totals go after two slots; a slow bucket's usage lives on in its origin's level.
-            let is_old = line.slot + 1 < (node.clock)() / slot;
-            let reported = |known: &Knowledge| {
-                known
-                    .0
-                    .get(&key)?
-                    .1
-                    .reports
-                    .get(&origin)
-                    .filter(|report| report.at > spend.at)
-                    .map(drop)
-            };
-            let is_lost = if is_old {
-                self.scenario.rule.burst.is_some()
-                    && !known.iter().any(|known| reported(known).is_some())
-            } else {
-                !in_totals
-            };
-            if is_lost && incarnations[region] != spend.incarnation {
-                self.forgotten.insert(spend.arrival);
             }
         }
         Ok(())
