@@ -64,10 +64,49 @@ fn a_step_back_gives_no_free_burst_and_no_long_lock_out() {
         let wait = server.spend(algorithm, "alice", 1).retry_after_ms;
         assert!(wait.is_some_and(|ms| ms <= 2000 * WINDOW as u64), "{algorithm} waits {wait:?}");
     }
+    // To a server that has just started, this is time that has passed.
+    server.kill();
     clock.step(&redis, 2 * WINDOW);
+    server.start();
     for algorithm in ALGORITHMS {
         assert_eq!(burst(&[&server], &check(algorithm, "alice"), 20), 10, "{algorithm}");
     }
+}
+
+#[test]
+fn a_step_forward_gives_no_free_burst_and_no_long_lock_out() {
+    const WINDOW: i64 = 600;
+    let (mut clock, redis, server) = spent_out(WINDOW);
+
+    clock.step(&redis, HOUR);
+    for algorithm in ALGORITHMS {
+        // A bucket frees a unit each minute, which a slow machine may take to get here.
+        let wait = server.spend(algorithm, "alice", 3).retry_after_ms;
+        assert!(wait.is_some_and(|ms| ms <= 2000 * WINDOW as u64), "{algorithm} waits {wait:?}");
+    }
+    eventually("the counters are stored as of the new time", || {
+        let (time, _): (i64, i64) = redis.ask("TIME");
+        redis.ask::<u64>(&format!("ZCOUNT {{w}}:kept {} +inf", 1000 * time)) == 5
+    });
+    server.restart();
+    for algorithm in ALGORITHMS {
+        assert!(!server.spend(algorithm, "alice", 3).allowed, "{algorithm}");
+    }
+}
+
+#[test]
+fn counters_that_were_kept_in_case_of_a_step_go_when_they_expire() {
+    let redis = Redis::volatile();
+    let rules = ALGORITHMS.map(|name| rule(name, 1, json!({"algorithm": name, "window": 1})));
+    let server = Weir::alone(&rules, &[("WEIR_REDIS", &redis.url())]);
+    for algorithm in ALGORITHMS {
+        let users = (0..300).map(|user| check(algorithm, &user.to_string()));
+        assert!(server.batch(users).iter().all(|decision| decision.allowed));
+    }
+    eventually("no counter is left", || {
+        redis.ask::<Vec<Vec<u8>>>("KEYS {w}???????????").is_empty()
+            && !redis.ask::<bool>("EXISTS {w}:kept")
+    });
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub mod rules;
 mod spec;
 
 pub use regions::{MAX_REGIONS, Origin, RegionId, RegionSet, Regions, RegionsError};
-pub use spec::{Key, Meter, Sharing, Spec};
+pub use spec::{Key, KeyHasher, Meter, Sharing, Spec};
 
 /// Milliseconds: a length of time, or a time since the Unix epoch on a region's clock.
 pub type Millis = u64;

@@ -6,10 +6,15 @@ use weir_api::MAX_AMOUNT;
 use crate::Millis;
 
 /// Names a counter: a keyed hash of its rule's identity and the values that the rule counts by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Key(pub [u8; 16]);
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Default, Serialize, Deserialize,
+)]
+pub struct Key(pub [u8; Self::BYTES]);
 
 impl Key {
+    /// Among a billion counters, the chance that any two have one key is two in a billion.
+    pub const BYTES: usize = 11;
+
     /// Another key that belongs to this one, for a purpose.
     pub fn derive(self, purpose: impl Serialize) -> Self {
         Self(
@@ -22,13 +27,18 @@ impl Key {
 
     /// The same customer's counter for the calendar period that ends at `end`.
     pub fn for_period(self, end: Millis) -> Self {
-        Self((u128::from_be_bytes(self.0) ^ u128::from(end)).to_be_bytes())
+        let mut key = self;
+        key.0.iter_mut().rev().zip(end.to_le_bytes()).for_each(|(byte, mask)| *byte ^= mask);
+        key
     }
 }
 
+/// For maps from keys. A key is a cryptographic hash already, so a quick, seeded one is safe here.
+pub type KeyHasher = foldhash::fast::RandomState;
+
 impl fmt::Display for Key {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{:032x}", u128::from_be_bytes(self.0))
+        self.0.iter().try_for_each(|byte| write!(formatter, "{byte:02x}"))
     }
 }
 

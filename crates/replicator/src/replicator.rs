@@ -136,15 +136,18 @@ impl Replicator {
             self.reconcile().await?;
             self.merge_inbox().await?;
         }
-        if !self.header.recovered && self.gossip.all_answered() && self.header != Header::default()
-        {
-            self.finish_recovery().await?;
-        }
+        let recovers = !self.header.recovered
+            && self.gossip.all_answered()
+            && self.header != Header::default();
+        // A store that lost its data must know its peers again by the time that `exact` opens.
         let reachable = self.gossip.reachable(self.elapsed());
-        if beat || reachable != self.reachable {
+        if beat || recovers || reachable != self.reachable {
             try_join_all(self.store.shards().iter().map(|shard| shard.set_reachable(reachable)))
                 .await?;
             self.reachable = reachable;
+            if recovers {
+                self.finish_recovery().await?;
+            }
             self.report();
         }
         if (beat || Instant::now() >= self.next_frame) && publisher.has_room() {
@@ -208,6 +211,7 @@ impl Replicator {
         if wanted != self.header {
             self.gossip.set_view(wanted.view());
             self.header = wanted;
+            self.report();
         }
         Ok(())
     }
@@ -221,7 +225,6 @@ impl Replicator {
         }
         tracing::info!("every peer has answered; exact rules are open");
         self.header = recovered;
-        self.report();
         Ok(())
     }
 
@@ -250,7 +253,9 @@ impl Replicator {
             let lag_ms = status.map(|status| {
                 status.lag.max(0) as Millis + (elapsed - status.heard_at).saturating_sub(HEARTBEAT)
             });
-            PeerReport { name, reachable: reachable.contains(peer), lag_ms, differs }
+            // Checks go by what the store has been told.
+            let reachable = reachable.contains(peer) && self.reachable.contains(peer);
+            PeerReport { name, reachable, lag_ms, differs }
         };
         let peers: Vec<PeerReport> = self.regions.peers().map(peer).collect();
         let before = self.status.borrow().clone();

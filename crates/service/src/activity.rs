@@ -53,7 +53,7 @@ pub struct PeerHealth {
 impl ReplicatorReport {
     pub async fn post(self, store: &Store) -> Result<(), StoreError> {
         let (id, author, now) = (
-            Key([0; 16]).derive(("replicator", &self.region)),
+            Key::default().derive(("replicator", &self.region)),
             RegionId::of(&self.region),
             store.now(),
         );

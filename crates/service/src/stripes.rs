@@ -1,12 +1,12 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use weir_core::Key;
+use weir_core::{Key, KeyHasher};
 
 pub const STRIPES: usize = 64;
 
 /// A map from counters, in pieces so that threads seldom meet.
-pub struct Stripes<T>(Box<[Mutex<HashMap<Key, T>>]>);
+pub struct Stripes<T>(Box<[Mutex<HashMap<Key, T, KeyHasher>>]>);
 
 impl<T> Default for Stripes<T> {
     fn default() -> Self {
@@ -20,11 +20,11 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<T> Stripes<T> {
     /// The piece that `key` belongs in.
-    pub fn of(&self, key: Key) -> MutexGuard<'_, HashMap<Key, T>> {
+    pub fn of(&self, key: Key) -> MutexGuard<'_, HashMap<Key, T, KeyHasher>> {
         lock(&self.0[usize::from(key.0[1]) % STRIPES])
     }
 
-    pub fn all(&self) -> impl Iterator<Item = MutexGuard<'_, HashMap<Key, T>>> {
+    pub fn all(&self) -> impl Iterator<Item = MutexGuard<'_, HashMap<Key, T, KeyHasher>>> {
         self.0.iter().map(lock)
     }
 }

@@ -38,7 +38,7 @@ impl Limiter {
     /// One limiter of each service must run this, with a number that no other server has. It never
     /// returns.
     pub async fn upkeep(&self, server: u64) {
-        let (service, id) = (&*self.service, Key([0; 16]).derive(("server", server)));
+        let (service, id) = (&*self.service, Key::default().derive(("server", server)));
         let (reported, events) = Default::default();
         let mut upkeep = Upkeep {
             limiter: self,

@@ -16,4 +16,4 @@ pub use memory::{DEFAULT_MAX_COUNTERS, MemoryShard};
 pub use shard::{Charges, Checked, Health, Pending, Shard, Snapshot, StoreError, Taken};
 pub use store::Store;
 
-pub use self::redis::{DEFAULT_TIMEOUT, RedisOptions, RedisShard, RedisUrl, UrlError};
+pub use self::redis::{DEFAULT_TIMEOUT, MAX_STEP, RedisOptions, RedisShard, RedisUrl, UrlError};

@@ -57,7 +57,7 @@ impl Security {
             Self::TlsAndUser => format!(
                 "port 0\ntls-port $PORT\ntls-ca-cert-file {authority}\ntls-cert-file {keystore}\n\
                  tls-key-file {keystore}\ntls-auth-clients no\ntls-replication yes\ntls-cluster yes\n\
-                 user default off\nuser weir on >{PASSWORD} ~w{{* +@all\n"
+                 user default off\nuser weir on >{PASSWORD} ~{{w* +@all\n"
             ),
         }
     }

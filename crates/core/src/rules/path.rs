@@ -1,9 +1,9 @@
 //! Endpoints: one spelling for each path, patterns, and an index of them.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fmt;
 
+use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use smallvec::SmallVec;
@@ -16,8 +16,10 @@ const MAX_SEGMENTS: usize = 64;
 pub fn normalise(endpoint: &str) -> Cow<'_, str> {
     let plain =
         |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
-    let is_plain = |segment: &str| !segment.is_empty() && segment.bytes().all(plain);
-    if endpoint.strip_prefix('/').is_some_and(|rest| rest.split('/').all(is_plain)) {
+    let is_plain = |segment: &[u8]| !segment.is_empty() && segment.iter().copied().all(plain);
+    if let [b'/', rest @ ..] = endpoint.as_bytes()
+        && rest.split(|byte| *byte == b'/').all(is_plain)
+    {
         return endpoint.into();
     }
     let mut path = endpoint.trim().split(['?', '#']).next().unwrap_or_default();
@@ -40,7 +42,8 @@ pub fn normalise(endpoint: &str) -> Cow<'_, str> {
 
 /// The segments of a normalised path.
 pub fn segments(path: &str) -> impl Iterator<Item = &str> + Clone {
-    path.split('/').skip(1)
+    // For such short pieces, a set of letters is quicker than the search for one.
+    path.split(['/']).skip(1)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -140,6 +143,7 @@ impl fmt::Display for Pattern {
 /// Finds the rules for a path in time that grows with its length, not with their number.
 #[derive(Debug, Default)]
 pub struct Index {
+    /// Only the rules add to it, so callers cannot make its quick hash collide.
     literal: HashMap<String, Index>,
     named: Option<Box<Index>>,
     here: Vec<usize>,

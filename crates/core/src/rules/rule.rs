@@ -153,7 +153,7 @@ impl Rule {
         let hash_key = secret.digest(&definition.identity());
         Ok(Self {
             name: definition.name().into(),
-            own_key: Key([0; 16]).derive(hash_key),
+            own_key: Key::default().derive(hash_key),
             hash_key,
             zone: definition
                 .timezone

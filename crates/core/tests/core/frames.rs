@@ -37,7 +37,7 @@ fn delta(meter: Meter, sharing: Sharing, from: Origin, amount: u64) -> Delta {
     let mut ledger = Ledger::default();
     ledger.record(from, Usage { kind: UsageKind::Checked, at: NOW - 20, amount }, &spec);
     Delta {
-        key: Key([0xab; 16]),
+        key: Key([0xab; Key::BYTES]),
         spec,
         level: 0,
         ledger,
@@ -62,7 +62,7 @@ fn sample() -> Frame {
             demand: Demand { recent: 4.0, asked_at: NOW, waiting: 600, waiting_at: NOW },
         },
     );
-    let note = Note::new(Key([1; 16]), 0, NOW, NOW + 1000, from.region, b"{}".into());
+    let note = Note::new(Key([1; Key::BYTES]), 0, NOW, NOW + 1000, from.region, b"{}".into());
     Frame {
         envelope: envelope(),
         deltas: vec![delta(Meter::Counter, Sharing::Global, from, 3), exact],
@@ -112,7 +112,7 @@ fn a_bad_frame_says_what_is_wrong_with_it() {
 
 #[test]
 fn the_largest_frame_that_can_be_written_can_be_read() {
-    let deltas = vec![delta(Meter::Fixed, Sharing::Global, origin("eu-west", 7), 1); 24_900];
+    let deltas = vec![delta(Meter::Fixed, Sharing::Global, origin("eu-west", 7), 1); 32_700];
     let bytes = Frame::encode(&envelope(), &deltas, &[]).unwrap();
     assert!(
         bytes.len() > MAX_FRAME_BYTES * 99 / 100 && bytes.len() / deltas.len() <= 40,

@@ -35,7 +35,7 @@ impl Limiter {
     /// Runs the errand here and has every other region run it. Returns its id.
     pub(super) async fn send_errand(&self, errand: Errand) -> Result<Key, StoreError> {
         let now = self.store.now();
-        let id = Key([0; 16]).derive(("errand", &errand, now, self.service.regions.own_id()));
+        let id = Key::default().derive(("errand", &errand, now, self.service.regions.own_id()));
         self.post(id, Notice::Errand(errand.clone()), now + errand.lasts()).await?;
         self.run_errand(id, errand).await?;
         Ok(id)

@@ -33,7 +33,7 @@ impl Whose<'_> {
 }
 
 pub(super) fn parse_id(id: &str) -> Option<Key> {
-    let key = Key(u128::from_str_radix(id, 16).ok()?.to_be_bytes());
+    let key = Key(*u128::from_str_radix(id, 16).ok()?.to_be_bytes().last_chunk()?);
     key.to_string().eq_ignore_ascii_case(id).then_some(key)
 }
 

@@ -40,6 +40,13 @@ impl Deref for Payload {
 }
 
 impl Payload {
+    /// Checking the whole text at once is quicker than checking each string in it.
+    pub fn json<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, Problem> {
+        let text = str::from_utf8(self)
+            .map_err(|error| Problem::bad_request(format_args!("the body is not JSON: {error}")))?;
+        Ok(serde_json::from_str(text)?)
+    }
+
     /// For the types that do not name a bad field themselves.
     pub fn parse<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, Problem> {
         if !self.trim_ascii_start().starts_with(b"{") {

@@ -42,7 +42,12 @@ struct Worker {
 /// Serves connections until no more come, then drains them.
 pub async fn serve(front: Front, mut accepted: mpsc::UnboundedReceiver<Accepted>) {
     let mut http = Builder::new(TokioExecutor::new());
-    http.http1().max_buf_size(MAX_HEAD_BYTES).writev(false).auto_date_header(false);
+    // Without `half_close`, hyper sets up a read during every check, to see if its client has gone.
+    http.http1()
+        .max_buf_size(MAX_HEAD_BYTES)
+        .writev(false)
+        .auto_date_header(false)
+        .half_close(true);
     http.http2().max_header_list_size(MAX_HEAD_BYTES as u32);
     let worker = Arc::new(Worker {
         front,

@@ -152,7 +152,7 @@ impl Api {
         let (http::request::Parts { headers, .. }, body) = call.into_parts();
         admit(self.token.as_ref(), &headers)?;
         let body = body::read(body, MAX_BODY_BYTES).await?;
-        let check: Check = serde_json::from_slice(&body)?;
+        let check: Check = body.json()?;
         let decision = self.limiter.check(&check).await?;
         Ok(answer::decision(&decision, headers))
     }
@@ -164,12 +164,12 @@ impl Api {
 
     async fn refund(&self, call: Request) -> Result<Response, Problem> {
         let body = self.payload(call, MAX_BODY_BYTES).await?;
-        Ok(answer::json(&self.limiter.refund(&serde_json::from_slice(&body)?).await?))
+        Ok(answer::json(&self.limiter.refund(&body.json()?).await?))
     }
 
     async fn charge(&self, call: Request) -> Result<Response, Problem> {
         let body = self.payload(call, MAX_BODY_BYTES).await?;
-        Ok(answer::json(&self.limiter.charge(&serde_json::from_slice(&body)?).await?))
+        Ok(answer::json(&self.limiter.charge(&body.json()?).await?))
     }
 
     async fn feedback(&self, call: Request) -> Result<Response, Problem> {
@@ -183,7 +183,7 @@ impl Api {
             results: Vec<Decision>,
         }
         let body = self.payload(call, MAX_BATCH_BYTES).await?;
-        let Batch { checks } = serde_json::from_slice(&body)?;
+        let Batch { checks } = body.json()?;
         let turn = timeout(BATCH_PATIENCE, self.batched.acquire_many(checks.len() as u32)).await;
         let _turn = turn.map_err(|_| {
             let detail =

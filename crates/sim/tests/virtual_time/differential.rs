@@ -11,7 +11,7 @@ use serde_json::json;
 use weir_core::cell::{Amendment, Ceiling, Charge, Deal, Intent, Piece, Usage, UsageKind};
 use weir_core::replication::{Header, Note};
 use weir_core::{Key, Meter, RegionId, Sharing, Spec};
-use weir_store::{Board, MemoryShard, Shard, steady_clock};
+use weir_store::{Board, Charges, MemoryShard, Shard, steady_clock};
 
 use crate::server::{DAY, START, Server, manual_clock};
 use crate::twin::{Redis, Twin, in_real_time, programs};
@@ -125,8 +125,8 @@ async fn random_operations_leave_both_stores_alike() {
         let meters = [Meter::Fixed, Meter::Counter, Meter::Log, Meter::Bucket, Meter::Calendar];
         let window_of =
             |meter| if meter == Meter::Calendar { START + 100_000 * DAY } else { window };
-        let mut counters =
-            meters.map(|meter| (Key([meter as u8; 16]), dice.spec(meter, window_of(meter))));
+        let mut counters = meters
+            .map(|meter| (Key([meter as u8; Key::BYTES]), dice.spec(meter, window_of(meter))));
         for _ in 0..250 {
             let most = dice.pick(&[0, 1, window / 50, window / 50, window / 3, 3 * window]);
             let now = time.fetch_add(dice.upto(most), Relaxed).max(time.load(Relaxed));
@@ -175,7 +175,10 @@ async fn random_operations_leave_both_stores_alike() {
                             .map(|index| dice.charge(counters[index % 5]))
                             .collect()
                     };
-                    for checked in twin.check_together((0..4).map(check).collect()) {
+                    let checks: Vec<Charges> = (0..4).map(check).collect();
+                    // The script makes equal checks together.
+                    let checks = (0..8).map(|_| checks[dice.upto(3) as usize].clone()).collect();
+                    for checked in twin.check_together(checks) {
                         admitted[usize::from(checked.unwrap().admitted)] += 1;
                     }
                 }
@@ -193,12 +196,12 @@ async fn random_operations_leave_both_stores_alike() {
 async fn a_counter_has_these_bytes_in_redis() {
     let server = Server::new("- {name: golden, key: user_id, limit: 100, window: 60}");
     server.at(1500).check(json!({"attributes": {"user_id": "alice"}, "cost": 3})).await;
-    let names: Vec<Vec<u8>> = server.twin.redis.query(cmd("KEYS").arg("w{u0}????????????????"));
+    let names: Vec<Vec<u8>> = server.twin.redis.query(cmd("KEYS").arg("{w}???????????"));
     let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
-    assert_eq!(hex(&names[0]), "777b75307dee888e63d5ca095f548b48bb9fc1689f");
+    assert_eq!(hex(&names[0]), "7b777dee888e63d5ca095f548b48");
     assert_eq!(
         hex(&server.twin.redis.query::<Vec<u8>>(cmd("GET").arg(&names[0]))),
-        "980101cdea606400cf000003b3d512b1dc0300"
+        "0101 00000000ea60 03b3d512b1dc 000000000000 00000064 00000064 00000003 00000000 00000000 00000000".replace(' ', "")
     );
 }
 
@@ -207,7 +210,14 @@ fn both_boards_keep_the_latest_note_and_refuse_past_their_room() {
     async fn exercise(shard: Arc<dyn Shard>) {
         let (board, now): (&dyn Board, _) = (shard.board(), shard.now());
         let note = |id, age: u64, body: &str| {
-            Note::new(Key([id; 16]), 0, now - age, now + DAY, RegionId::of("a"), body.into())
+            Note::new(
+                Key([id; Key::BYTES]),
+                0,
+                now - age,
+                now + DAY,
+                RegionId::of("a"),
+                body.into(),
+            )
         };
         assert_eq!(board.post(&[note(1, 5, "old"), note(2, 5, "other")], 2).await, Ok(true));
         let (_, cursor) = board.notes_after(0).await.unwrap();
@@ -220,7 +230,7 @@ fn both_boards_keep_the_latest_note_and_refuse_past_their_room() {
         assert_eq!(board.notes_after(cursor).await.unwrap().0, [note(1, 0, "new")]);
         assert_eq!(board.notes_after(0).await.unwrap().0, [note(2, 5, "other"), note(1, 0, "new")]);
 
-        let key = Key([9; 16]);
+        let key = Key([9; Key::BYTES]);
         assert_eq!(board.remember(key, b"first", DAY, false).await, Ok(None));
         assert_eq!(board.remember(key, b"second", DAY, false).await, Ok(Some(b"first".into())));
         assert_eq!(board.remember(key, b"third", DAY, true).await, Ok(Some(b"first".into())));

@@ -17,8 +17,8 @@ use weir_core::cell::Amendment;
 use weir_core::replication::Header;
 use weir_core::{Key, Millis, RegionSet};
 use weir_store::{
-    Board, Charges, Checked, Clock, Health, MemoryShard, Pending, RedisOptions, RedisShard, Shard,
-    Snapshot, StoreError, Taken,
+    Board, Charges, Checked, Clock, Health, MAX_STEP, MemoryShard, Pending, RedisOptions,
+    RedisShard, Shard, Snapshot, StoreError, Taken,
 };
 
 /// Redis is called from here, while the test's own runtime and its paused clock stand still.
@@ -138,11 +138,19 @@ impl Twin {
             .filter(|passed| *passed == self.compared[0].load(Relaxed))
     }
 
+    /// A counter that is kept past its time, in case the clock is stepped, is listed with that time.
+    fn expires_at(&self, key: Key) -> i64 {
+        let name = self.remote.key_name(key);
+        let kept_until: i64 = self.redis.query(cmd("PEXPIRETIME").arg(&name));
+        let listed: Option<i64> = self.redis.query(cmd("ZSCORE").arg("{w}:kept").arg(&name));
+        listed.filter(|listed| listed + MAX_STEP as i64 == kept_until).unwrap_or(kept_until)
+    }
+
     /// Redis expires keys by its own clock, which is decades behind the test's.
     fn expire(&self, keys: &[Key]) {
-        for name in keys.iter().map(|key| self.remote.key_name(*key)) {
-            if (0..self.now() as i64).contains(&self.redis.query(cmd("PEXPIRETIME").arg(&name))) {
-                self.redis.query::<()>(cmd("DEL").arg(name));
+        for key in keys {
+            if (0..self.now() as i64).contains(&self.expires_at(*key)) {
+                self.redis.query::<()>(cmd("DEL").arg(self.remote.key_name(*key)));
             }
         }
     }
@@ -155,11 +163,9 @@ impl Twin {
         );
         self.assert_alike(&ours, &theirs, after);
         for (key, cell) in keys.iter().zip(ours.unwrap().cells) {
-            let expires_at: i64 =
-                self.redis.query(cmd("PEXPIRETIME").arg(self.remote.key_name(*key)));
             self.assert_alike(
                 &cell.as_ref().map_or(-2, |cell| cell.expires_at() as i64),
-                &expires_at,
+                &self.expires_at(*key),
                 &cell,
             );
         }
@@ -178,7 +184,7 @@ impl Twin {
     /// Both keep their counters and start a new incarnation, as after a restart from disk.
     pub fn restart(&self) {
         self.memory.restore(&self.memory.backup());
-        self.redis.query::<()>(cmd("SETRANGE").arg("w{u0}:header").arg(0).arg("another"));
+        self.redis.query::<()>(cmd("SETRANGE").arg("{w}:header").arg(0).arg("another"));
         self.compare(&[], &"a restart");
     }
 }

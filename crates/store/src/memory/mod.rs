@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use tokio::sync::Notify;
 use weir_core::cell::{self, Amendment, Cell, Change};
 use weir_core::replication::Header;
-use weir_core::{Key, Millis, RegionSet};
+use weir_core::{Key, KeyHasher, Millis, RegionSet};
 
 use crate::shard::{LAZY_ROUNDS, MAX_TAKEN, MIN_TAKEN, REACHABLE_LASTS};
 use crate::{Board, Charges, Checked, Clock, Health, Pending, Shard, Snapshot, StoreError, Taken};
@@ -29,12 +29,12 @@ pub struct MemoryShard {
 #[derive(Clone, Default)]
 struct State {
     header: Header,
-    cells: IndexMap<Key, Stored>,
+    cells: IndexMap<Key, Stored, KeyHasher>,
     sweep_at: usize,
-    urgent: IndexSet<Key>,
-    lazy: IndexSet<Key>,
+    urgent: IndexSet<Key, KeyHasher>,
+    lazy: IndexSet<Key, KeyHasher>,
     /// Lazy keys whose turn has come. New ones queue behind, so none waits for ever.
-    draining: IndexSet<Key>,
+    draining: IndexSet<Key, KeyHasher>,
     reachable: (RegionSet, Millis),
     board: board::Posts,
 }

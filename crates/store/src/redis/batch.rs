@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 use tokio::sync::{mpsc, oneshot};
-use weir_core::cell::{self, Cell, Charge, Intent};
-use weir_core::{Key, Spec};
+use weir_core::cell::{self, Cell, Change, Charge, Intent};
+use weir_core::{Key, KeyHasher, Meter, Sharing, Spec};
 
 use super::Remote;
 use super::codec::Writer;
@@ -50,8 +50,24 @@ pub async fn run(remote: Arc<Remote>, mut queue: mpsc::Receiver<Job>, timeout: D
     }
 }
 
-/// All of a charge but its key. Most charges in a batch have the same few.
-type Shape = (Spec, u64, u64, Intent);
+/// All of a charge but its key, and how many checks make it. Most in a batch have the same few.
+type Shape = (Spec, u64, u64, Intent, u32);
+
+/// A charge that the script makes.
+struct Step<'a> {
+    place: usize,
+    charge: &'a Charge,
+    times: u32,
+    /// Whether it is its check's only charge, or the last.
+    is_alone: bool,
+    is_last: bool,
+}
+
+/// Whether making the charge n times, as far as it fits, is the same as making it once at that
+/// multiple of its cost. A log's records, and the demand for an `exact` counter, would differ.
+fn adds_up(Charge { spec, intent, .. }: &Charge) -> bool {
+    *intent == Intent::Spend && spec.meter != Meter::Log && spec.sharing != Sharing::Exact
+}
 
 /// A batch as the script takes it.
 struct Plan {
@@ -63,40 +79,61 @@ struct Plan {
 
 impl Plan {
     fn new(jobs: &[Job]) -> Self {
-        let (mut keys, mut shapes) =
-            (IndexSet::<Key>::with_capacity(jobs.len()), Vec::<Shape>::new());
+        let count = jobs.iter().map(|job| job.charges.len()).sum();
+        // Each key has the number of its latest step.
+        let mut keys = IndexMap::with_capacity_and_hasher(count, KeyHasher::default());
         let (mut places, mut steps) =
-            (Vec::with_capacity(jobs.len()), Vec::with_capacity(2 * jobs.len()));
+            (Vec::with_capacity(count), Vec::<Step>::with_capacity(count));
         for Job { charges, .. } in jobs {
-            for (index, &Charge { key, spec, share, cost, intent }) in charges.iter().enumerate() {
-                let shape = (spec, share, cost, intent);
-                let known = shapes.iter().rev().take(8).position(|known| *known == shape);
-                let number = known.map(|back| shapes.len() - back).unwrap_or_else(|| {
-                    shapes.push(shape);
-                    shapes.len()
-                }) as i64;
-                let place = keys.insert_full(key).0;
+            for (index, charge) in charges.iter().enumerate() {
+                let (is_alone, is_last) = (charges.len() == 1, index + 1 == charges.len());
+                let entry = keys.entry(charge.key);
+                let place = entry.index();
+                let latest = entry.or_insert(steps.len());
+                match steps.get_mut(*latest) {
+                    Some(step)
+                        if is_alone
+                            && step.is_alone
+                            && step.charge == charge
+                            && adds_up(charge) =>
+                    {
+                        step.times += 1;
+                    }
+                    _ => {
+                        *latest = steps.len();
+                        steps.push(Step { place, charge, times: 1, is_alone, is_last });
+                    }
+                }
                 places.push(place);
-                // A negative shape says that the check has more charges.
-                steps.extend([
-                    place as i64 + 1,
-                    if index + 1 < charges.len() { -number } else { number },
-                ]);
             }
         }
-        let mut arguments = Writer::default();
-        arguments.array(shapes.len());
-        for (spec, share, cost, intent) in shapes {
-            let intent = match intent {
-                Intent::Peek => -2,
-                Intent::Spend => -1,
-                Intent::Wait(waiting) => waiting as i64,
-            };
-            arguments.array(8).terms(&spec, share).numbers([cost as i64, intent]);
-        }
-        arguments.numbers(steps);
-        Self { keys: keys.into_iter().collect(), places, arguments }
+        Self { keys: keys.into_keys().collect(), places, arguments: encode(&steps) }
     }
+}
+
+fn encode(steps: &[Step]) -> Writer {
+    let (mut shapes, mut numbers) = (Vec::<Shape>::new(), Vec::with_capacity(2 * steps.len()));
+    for &Step { place, charge, times, is_last, .. } in steps {
+        let shape = (charge.spec, charge.share, charge.cost, charge.intent, times);
+        let known = shapes.iter().rev().take(8).position(|known| *known == shape);
+        let number = known.map(|back| shapes.len() - back).unwrap_or_else(|| {
+            shapes.push(shape);
+            shapes.len()
+        }) as i64;
+        numbers.extend([place as i64 + 1, if is_last { number } else { -number }]);
+    }
+    let mut arguments = Writer::with_capacity(64 * shapes.len() + 3 * numbers.len());
+    arguments.array(shapes.len());
+    for (spec, share, cost, intent, times) in shapes {
+        let intent = match intent {
+            Intent::Peek => -2,
+            Intent::Spend => -1,
+            Intent::Wait(waiting) => waiting as i64,
+        };
+        arguments.array(9).terms(&spec, share).numbers([cost as i64, times.into(), intent]);
+    }
+    arguments.numbers(numbers);
+    arguments
 }
 
 async fn decide(remote: &Remote, jobs: Vec<Job>, timeout: Duration) {
@@ -114,12 +151,14 @@ async fn decide(remote: &Remote, jobs: Vec<Job>, timeout: Duration) {
     for Job { charges, reply } in jobs {
         let own = places.split_off(..charges.len()).expect("every charge has a place");
         let cell = |(place, charge): (&usize, &Charge)| {
-            found.cells[*place].take().unwrap_or_else(|| Cell::new(charge.spec, moment.now))
+            uses[*place] -= 1;
+            let stored = &mut found.cells[*place];
+            if uses[*place] == 0 { stored.take() } else { stored.clone() }
+                .unwrap_or_else(|| Cell::new(charge.spec, moment.now))
         };
         let mut cells: SmallVec<_> = own.iter().zip(&charges).map(cell).collect();
-        let admitted = cell::check(&mut cells, &charges, moment, |index, cell, _| {
-            uses[own[index]] -= 1;
-            if uses[own[index]] > 0 {
+        let admitted = cell::check(&mut cells, &charges, moment, |index, cell, change| {
+            if change != Change::None && uses[own[index]] > 0 {
                 found.cells[own[index]] = Some(cell.clone());
             }
         });

@@ -12,11 +12,11 @@ use crate::{Board, MAX_EVENTS, StoreError};
 pub const SOURCE: &str = include_str!("board.lua");
 static SHA: LazyLock<String> = LazyLock::new(|| redis::Script::new(SOURCE).get_hash().into());
 
-const KEYS: [&str; 5] = ["notes", "notes:order", "notes:ends", "notes:last", "events"];
+const KEYS: [&str; 5] = ["notes", "notes:order", "notes:until", "notes:place", "events"];
 
 impl RedisShard {
     fn name(&self, name: &str) -> Vec<u8> {
-        self.remote.script.names.other(name.as_bytes())
+        self.remote.script.names.other(name)
     }
 
     fn board_call(&self, operation: &str) -> Cmd {

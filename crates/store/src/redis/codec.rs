@@ -1,15 +1,16 @@
-//! MessagePack, which Redis's Lua reads and writes in C: cells from it, and arguments for it.
-//! `lua/1-cell.lua` has a cell's layout.
+//! The script's bytes: cells from it, and arguments for it in MessagePack, which Redis's Lua reads
+//! in C. `lua/1-cell.lua` has a cell's layout.
 
 use rmp::Marker;
 use rmp::decode::{read_array_len, read_f32, read_f64, read_int, read_str_len};
 use rmp::encode::{ByteBuf, write_array_len, write_sint};
-use weir_core::cell::{
-    Amendment, Cell, Deal, Demand, Log, Merged, Own, Piece, Retired, Rights, Tally,
-};
+use weir_core::cell::{Amendment, Cell, Deal, Demand, Log, Merged, Piece, Retired, Rights};
 use weir_core::{Meter, Sharing, Spec};
 
-const CELL_VERSION: u64 = 1;
+const CELL_VERSION: u8 = 1;
+const IS_WIDE: usize = 32;
+/// What stands for a counter that is not stored.
+const ABSENT: u8 = b'-';
 const METERS: [Meter; 5] =
     [Meter::Fixed, Meter::Counter, Meter::Log, Meter::Bucket, Meter::Calendar];
 const SHARINGS: [Sharing; 3] = [Sharing::Local, Sharing::Global, Sharing::Exact];
@@ -19,6 +20,17 @@ struct Reader<'a>(&'a [u8]);
 impl Reader<'_> {
     fn marker(&self) -> Option<Marker> {
         self.0.first().copied().map(Marker::from_u8)
+    }
+
+    /// A number in this many bytes.
+    fn fixed<const N: usize>(&mut self) -> Option<u64> {
+        let mut bytes = [0; 8];
+        bytes[8 - N..].copy_from_slice(self.0.split_off(..N)?);
+        Some(u64::from_be_bytes(bytes))
+    }
+
+    fn amount(&mut self, is_wide: bool) -> Option<u64> {
+        if is_wide { self.fixed::<7>() } else { self.fixed::<4>() }
     }
 
     fn number(&mut self) -> Option<u64> {
@@ -47,18 +59,14 @@ impl Reader<'_> {
         (0..read_array_len(&mut self.0).ok()? / numbers_each).map(|_| item(self)).collect()
     }
 
-    /// A group of fields that a cell may lack: it is then `false`, or past the end.
+    /// A group of fields that a cell may lack: it is then `false`.
     fn group<T>(&mut self, fields: impl FnOnce(&mut Self) -> Option<T>) -> Option<Option<T>> {
-        if self.marker().is_none_or(|marker| marker == Marker::False) {
+        if self.marker()? == Marker::False {
             self.0.split_off_first();
             return Some(None);
         }
         read_array_len(&mut self.0).ok()?;
         fields(self).map(Some)
-    }
-
-    fn tally(&mut self) -> Option<Tally> {
-        Some(Tally { total: self.number()?, offset: self.number()? })
     }
 
     fn merged(&mut self) -> Option<Box<Merged>> {
@@ -90,41 +98,59 @@ impl Reader<'_> {
             })?,
         }))
     }
+
+    fn cell(&mut self) -> Option<Cell> {
+        let kind = self.fixed::<1>()? as usize;
+        let (is_wide, kind) = (kind >= IS_WIDE, kind % IS_WIDE);
+        let (meter, sharing) = (*METERS.get(kind % 8)?, *SHARINGS.get(kind / 8)?);
+        let (window, time) = (self.fixed::<6>()?, self.fixed::<6>()?);
+        let incarnation = self.fixed::<6>()?;
+        let (limit, capacity) = (self.amount(is_wide)?, self.amount(is_wide)?);
+        let spec = Spec { meter, sharing, window, limit, capacity, rollover: 0 };
+        let mut cell = Cell::new(Some(spec).filter(Spec::is_sound)?, time);
+        cell.current = self.amount(is_wide)?;
+        let previous =
+            if is_wide { f64::from_bits(self.fixed::<8>()?) } else { self.fixed::<4>()? as f64 };
+        match meter {
+            Meter::Bucket => cell.drained = previous,
+            _ => cell.previous = previous as u64,
+        }
+        cell.own.incarnation = incarnation;
+        cell.own.current.total = self.amount(is_wide)?;
+        cell.own.previous.total = self.amount(is_wide)?;
+        if self.marker() == Some(Marker::FixArray(4)) {
+            self.0.split_off_first();
+            self.groups(&mut cell)?;
+        }
+        Some(cell)
+    }
+
+    fn groups(&mut self, cell: &mut Cell) -> Option<()> {
+        let log = |from: &mut Self| {
+            let log = Log { sum: from.number()?, records: from.bytes()? };
+            Some((log, from.number()?, from.number()?))
+        };
+        (cell.log, cell.own.current.offset, cell.own.previous.offset) =
+            self.group(log)?.unwrap_or_default();
+        cell.merged = self.group(Self::merged)?;
+        cell.rights = self.group(Self::rights)?;
+        (cell.spec.rollover, cell.saved) =
+            self.group(|from| Some((from.number()?, from.number()?)))?.unwrap_or_default();
+        Some(())
+    }
 }
 
-pub fn decode_cell(bytes: &[u8]) -> Option<Cell> {
-    let from = &mut Reader(bytes);
-    read_array_len(&mut from.0).ok()?;
-    from.number().filter(|version| *version == CELL_VERSION)?;
-    let kind = from.number()? as usize;
-    let (meter, sharing) = (*METERS.get(kind % 8)?, *SHARINGS.get(kind / 8)?);
-    let (window, limit, capacity) = (from.number()?, from.number()?, from.number()?);
-    let spec = Spec {
-        meter,
-        sharing,
-        window,
-        limit,
-        capacity: if capacity == 0 { limit } else { capacity },
-        rollover: 0,
-    };
-    let mut cell = Cell::new(Some(spec).filter(Spec::is_sound)?, from.number()?);
-    cell.current = from.number()?;
-    match meter {
-        Meter::Bucket => cell.drained = from.float()?,
-        _ => cell.previous = from.number()?,
+/// Reads `count` cells that stand one after the other.
+pub fn decode_cells(bytes: &[u8], count: usize) -> Option<Vec<Option<Cell>>> {
+    let (mut from, mut cells) = (Reader(bytes), Vec::with_capacity(count));
+    for _ in 0..count {
+        cells.push(match *from.0.split_off_first()? {
+            ABSENT => None,
+            CELL_VERSION => Some(from.cell()?),
+            _ => return None,
+        });
     }
-    if !from.0.is_empty() {
-        cell.own =
-            Own { incarnation: from.number()?, current: from.tally()?, previous: from.tally()? };
-    }
-    cell.log = from
-        .group(|from| Some(Log { sum: from.number()?, records: from.bytes()? }))?
-        .unwrap_or_default();
-    cell.merged = from.group(Reader::merged)?;
-    cell.rights = from.group(Reader::rights)?;
-    (cell.spec.rollover, cell.saved) =
-        from.group(|from| Some((from.number()?, from.number()?)))?.unwrap_or_default();
-    Some(cell)
+    from.0.is_empty().then_some(cells)
 }
 
 /// Writes whole numbers and arrays of them, which Lua unpacks into values and tables.
@@ -132,6 +158,10 @@ pub fn decode_cell(bytes: &[u8]) -> Option<Cell> {
 pub struct Writer(ByteBuf);
 
 impl Writer {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self(ByteBuf::with_capacity(bytes))
+    }
+
     /// Starts an array. Its items must follow.
     pub fn array(&mut self, length: usize) -> &mut Self {
         write_array_len(&mut self.0, length as u32).expect("memory takes any write");
@@ -169,24 +199,20 @@ impl Writer {
             loans,
             ..
         } = amendment;
-        self.terms(spec, *share).amounts([
-            *revision,
-            *max_debt,
-            *min_level,
-            deal.capacity,
-            deal.share,
-            deal.until,
-        ]);
+        self.terms(spec, *share).amounts([*revision, *max_debt, *min_level]);
         self.numbers(
             ceiling.map_or([-1, 0], |ceiling| [ceiling.slot as i64, ceiling.total as i64]),
         );
         self.numbers([amendment.clear, amendment.publish].map(i64::from));
-        self.array(3 * usage.len());
+        if spec.sharing == Sharing::Exact {
+            self.array(4).amounts([deal.capacity, deal.share, deal.until]).array(2 * loans.len());
+            self.numbers(loans.iter().flat_map(|piece| [piece.until as i64, piece.net]));
+        } else {
+            self.numbers([0]);
+        }
         for usage in usage {
             self.amounts([usage.kind as u64, usage.at, usage.amount]);
         }
-        self.array(2 * loans.len())
-            .numbers(loans.iter().flat_map(|piece| [piece.until as i64, piece.net]));
     }
 
     pub fn as_bytes(&self) -> &[u8] {

@@ -3,6 +3,7 @@
 mod batch;
 mod board;
 mod codec;
+mod drift;
 mod keys;
 mod link;
 mod locate;
@@ -10,8 +11,7 @@ mod script;
 mod source;
 mod url;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -23,6 +23,8 @@ use weir_core::{Key, Millis, RegionSet};
 
 use self::batch::Job;
 use self::codec::Writer;
+pub use self::drift::MAX_STEP;
+use self::drift::{Drift, Expected};
 use self::keys::Names;
 use self::link::Link;
 use self::locate::Locator;
@@ -39,6 +41,9 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_millis(75);
 
 /// The most checks that wait for one shard: about 50 ms of work.
 const MAX_QUEUED: usize = 16_384;
+
+const TIDY_PAUSE: Duration = Duration::from_secs(1);
+const RELEASED_AT_ONCE: usize = 100;
 
 #[derive(Clone)]
 pub struct RedisOptions {
@@ -64,9 +69,7 @@ pub struct RedisShard {
 struct Remote {
     link: Link,
     script: Script,
-    clock: Clock,
-    /// How far Redis's clock was ahead of ours in its last answer.
-    ahead: AtomicI64,
+    drift: Drift,
 }
 
 impl Remote {
@@ -79,7 +82,7 @@ impl Remote {
     ) -> Result<Value, StoreError> {
         let bytes = arguments.iter().map(|argument| argument.len()).sum();
         let command = |server: &_| {
-            let mut call = self.script.call(operation, server, keys, bytes);
+            let mut call = self.script.call(operation, server, self.drift.expected(), keys, bytes);
             for argument in arguments {
                 call.arg(*argument);
             }
@@ -95,10 +98,38 @@ impl Remote {
         argument: &[u8],
         timeout: Duration,
     ) -> Result<Found, StoreError> {
-        let found = Found::decode(&self.run(operation, keys, &[argument], timeout).await?)?;
-        self.ahead.store(found.now as i64 - (self.clock)() as i64, Ordering::Relaxed);
-        if found.cells.len() == keys.len() { Ok(found) } else { Err(unreadable()) }
+        let asked = (self.drift.clock)();
+        let reply = self.run(operation, keys, &[argument], timeout).await?;
+        Found::decode(&reply, keys.len()).inspect(|found| self.drift.observe(asked, found.now))
     }
+
+    /// Looks at Redis's clock, and deletes the counters that were kept past their time in case it
+    /// was stepped.
+    async fn tidy(&self, timeout: Duration) -> Result<(), StoreError> {
+        self.find("read", &[], &[], timeout).await?;
+        let (most, mut due) = (RELEASED_AT_ONCE.to_string(), Vec::new());
+        loop {
+            due = Names::keys_of(&typed::<Vec<_>>(
+                self.run("release", &due, &[most.as_bytes()], timeout).await?,
+            )?);
+            if due.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+async fn keep_tidy(remote: Weak<Remote>, timeout: Duration) {
+    loop {
+        tokio::time::sleep(TIDY_PAUSE).await;
+        let Some(remote) = remote.upgrade() else { return };
+        // A failure is the link's to report.
+        let _ = remote.tidy(timeout).await;
+    }
+}
+
+fn typed<T: FromRedisValue>(reply: Value) -> Result<T, StoreError> {
+    T::from_redis_value(reply).map_err(|_| unreadable())
 }
 
 impl RedisShard {
@@ -106,9 +137,12 @@ impl RedisShard {
         let script = Script { names: Names::new(shard), clock: options.clock.clone() };
         let (locator, prober) =
             (Locator::new(url.clone(), script.names.fixed[0].clone()), script.clone());
-        let link = Link::connect(locator, move |server| prober.call("read", server, &[], 0)).await;
-        let remote =
-            Arc::new(Remote { link, script, clock: steady_clock(), ahead: AtomicI64::new(0) });
+        let probe = move |server: &_| prober.call("read", server, Expected::default(), &[], 0);
+        let link = Link::connect(locator, probe).await;
+        let remote = Arc::new(Remote { link, script, drift: Drift::new(steady_clock()) });
+        if options.clock.is_none() {
+            tokio::spawn(keep_tidy(Arc::downgrade(&remote), options.timeout));
+        }
         let (queue, jobs) = mpsc::channel(MAX_QUEUED);
         tokio::spawn(batch::run(remote.clone(), jobs, options.timeout));
         let shard = Self { remote, queue, timeout: options.timeout };
@@ -119,7 +153,7 @@ impl RedisShard {
 
     /// The name of a counter's key.
     pub fn key_name(&self, key: Key) -> Vec<u8> {
-        self.remote.script.names.cell(key).into()
+        self.remote.script.names.cell(key).into_vec()
     }
 
     async fn run<T: FromRedisValue>(
@@ -128,13 +162,11 @@ impl RedisShard {
         keys: &[Key],
         arguments: &[&[u8]],
     ) -> Result<T, StoreError> {
-        T::from_redis_value(self.remote.run(operation, keys, arguments, self.timeout).await?)
-            .map_err(|_| unreadable())
+        typed(self.remote.run(operation, keys, arguments, self.timeout).await?)
     }
 
     async fn query<T: FromRedisValue>(&self, command: &redis::Cmd) -> Result<T, StoreError> {
-        T::from_redis_value(self.remote.link.call(self.timeout, |_| command.clone()).await?)
-            .map_err(|_| unreadable())
+        typed(self.remote.link.call(self.timeout, |_| command.clone()).await?)
     }
 
     fn enqueue(
@@ -208,10 +240,7 @@ impl Shard for RedisShard {
         pace.array(3).numbers([MAX_TAKEN, MIN_TAKEN, LAZY_ROUNDS].map(|number| number as i64));
         let (urgent, lazy, more): (Vec<Vec<u8>>, Vec<Vec<u8>>, bool) =
             self.run("take_changed", &[], &[pace.as_bytes()]).await?;
-        Ok(Taken {
-            keys: urgent.iter().chain(&lazy).filter_map(|name| Names::key_of(name)).collect(),
-            more,
-        })
+        Ok(Taken { keys: Names::keys_of(urgent.iter().chain(&lazy)), more })
     }
 
     async fn scan(&self, cursor: u64) -> Result<(Vec<Key>, u64), StoreError> {
@@ -222,11 +251,11 @@ impl Shard for RedisShard {
             .arg("COUNT")
             .arg(MAX_TAKEN);
         let (cursor, names): (u64, Vec<Vec<u8>>) = self.query(&scan).await?;
-        Ok((names.iter().filter_map(|name| Names::key_of(name)).collect(), cursor))
+        Ok((Names::keys_of(&names), cursor))
     }
 
     fn now(&self) -> Millis {
-        (self.remote.clock)().saturating_add_signed(self.remote.ahead.load(Ordering::Relaxed))
+        self.remote.drift.now()
     }
 
     fn health(&self) -> Health {

@@ -6,6 +6,8 @@ use redis::{Cmd, Value};
 use weir_core::replication::Header;
 use weir_core::{Key, Millis, RegionSet};
 
+use super::codec::decode_cells;
+use super::drift::Expected;
 use super::keys::Names;
 use super::source::SOURCE;
 use crate::{Clock, StoreError};
@@ -27,7 +29,14 @@ pub struct Script {
 
 impl Script {
     /// The arguments of the `operation` are to be added.
-    pub fn call(&self, operation: &str, server: &ServerId, keys: &[Key], bytes: usize) -> Cmd {
+    pub fn call(
+        &self,
+        operation: &str,
+        server: &ServerId,
+        expected: Expected,
+        keys: &[Key],
+        bytes: usize,
+    ) -> Cmd {
         let mut call = Cmd::with_capacity(16 + keys.len(), 256 + 24 * keys.len() + bytes);
         call.arg("EVALSHA").arg(&*SHA).arg(self.names.fixed.len() + keys.len());
         for name in &self.names.fixed {
@@ -36,11 +45,11 @@ impl Script {
         for key in keys {
             call.arg(self.names.cell(*key).as_slice());
         }
-        call.arg(operation).arg(server.as_slice());
-        match &self.clock {
-            Some(clock) => call.arg(clock()),
-            None => call.arg(""),
+        let times = match &self.clock {
+            Some(clock) => [clock(), 0, 0, 0],
+            None => [0, expected.now, expected.step.from, expected.step.length],
         };
+        call.arg(operation).arg(server.as_slice()).arg(times.map(u64::to_be_bytes).as_flattened());
         call
     }
 }
@@ -82,17 +91,11 @@ pub fn unreadable() -> StoreError {
 }
 
 impl Found {
-    pub fn decode(reply: &Value) -> Result<Self, StoreError> {
-        let Some([Value::BulkString(header), reachable, cells @ .., Value::Int(now)]) =
+    pub fn decode(reply: &Value, count: usize) -> Result<Self, StoreError> {
+        let Some([Value::Int(now), Value::BulkString(header), reachable, Value::BulkString(cells)]) =
             reply.as_sequence()
         else {
             return Err(unreadable());
-        };
-        let cell = |value: &Value| match value {
-            Value::BulkString(bytes) => {
-                super::codec::decode_cell(bytes).map(Some).ok_or_else(unreadable)
-            }
-            _ => Ok(None),
         };
         let reachable = match reachable {
             Value::BulkString(bits) => {
@@ -104,7 +107,7 @@ impl Found {
             now: *now as Millis,
             header: decode_header(header).ok_or_else(unreadable)?,
             reachable: RegionSet(reachable),
-            cells: cells.iter().map(cell).collect::<Result<_, _>>()?,
+            cells: decode_cells(cells, count).ok_or_else(unreadable)?,
         })
     }
 }

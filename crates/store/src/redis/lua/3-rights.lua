@@ -1,30 +1,26 @@
 -- LOANS is flat: until, net, until, net.
 
-local function last_loan_end(rights)
-  return rights[LOANS][#rights[LOANS] - 1] or 0
-end
-
-local function raise_deal(rights, capacity, share, ends)
+local function raise_deal(dealt, share, ends)
   rights[DEAL_UNTIL] = max(rights[DEAL_UNTIL], ends)
-  if capacity > rights[DEAL] then
-    rights[DEAL], rights[DEAL_SHARE] = capacity, share
+  if dealt > rights[DEAL] then
+    rights[DEAL], rights[DEAL_SHARE] = dealt, share
   end
 end
 
-local function rights_expire(rights, time)
+local function rights_expire(to)
   local loans = rights[LOANS]
-  while loans[1] and loans[1] <= time do
+  while loans[1] and loans[1] <= to do
     table.remove(loans, 1)
     table.remove(loans, 1)
   end
-  if rights[DEAL_UNTIL] <= time then
+  if rights[DEAL_UNTIL] <= to then
     rights[DEAL], rights[DEAL_SHARE], rights[DEAL_UNTIL] = 0, 0, 0
   end
 end
 
 -- Both `allowance` and `held_time` of from..to.
-local function walk(rights, capacity, from, to)
-  local loans, index, lowest, time = rights[LOANS], 1, capacity, 0
+local function walk(from, to)
+  local loans, index, lowest, held_time = rights[LOANS], 1, capacity, 0
   while from < to do
     while loans[index] and loans[index] <= from do
       index = index + 2
@@ -42,12 +38,12 @@ local function walk(rights, capacity, from, to)
       lowest = held - (whole - capacity)
     end
     if held >= whole then
-      time = time + (stop - from)
+      held_time = held_time + (stop - from)
     elseif held > 0 then
-      time = time + (stop - from) * (held / whole) * 0.999999999999
+      held_time = held_time + (stop - from) * (held / whole) * 0.999999999999
     end
     from = stop
   end
-  return lowest, time
+  return lowest, held_time
 end
 

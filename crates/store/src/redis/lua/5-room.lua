@@ -1,39 +1,34 @@
-local function adopt(cell, terms)
-  local kind, limit, capacity, rollover, share = terms[1], terms[3], terms[4], terms[5], terms[6]
-  local rights, savings, merged = cell[RIGHTS], cell[SAVINGS], cell[MERGED]
-  local same = kind == cell[KIND] and capacity == cell[CAPACITY] and (kind < EXACT or rights and rights[SHARE] == share)
-  if same and limit == cell[LIMIT] and rollover == (savings and savings[ROLLOVER] or 0) then
+local function adopt(terms)
+  local new_kind, new_limit, new_capacity, rollover = terms[1], terms[3], terms[4], terms[5]
+  local same = new_kind == kind and new_capacity == capacity and (kind < EXACT or rights and rights[SHARE] == terms[6])
+  if same and new_limit == limit and rollover == (savings and savings[ROLLOVER] or 0) then
     return false
   end
-  renewed[cell] = true
-  if kind >= EXACT then
-    rights = rights or set_group(cell, RIGHTS, { 0, 0, 0, 0, 0, 0, 0, 0, {} })
-    if cell[KIND] >= EXACT and capacity < cell[CAPACITY] then
-      raise_deal(rights, cell[CAPACITY], rights[SHARE], max(select(2, period_ends(cell)), last_loan_end(rights)))
+  renewed = true
+  if new_kind >= EXACT then
+    rights = rights or { 0, 0, 0, 0, 0, 0, 0, 0, {} }
+    if kind >= EXACT and new_capacity < capacity then
+      raise_deal(capacity, rights[SHARE], max(select(2, period_ends()), last_loan_end()))
     end
-    rights[SHARE] = share
+    rights[SHARE] = terms[6]
   else
-    if rights then
-      cell[RIGHTS] = false
-    end
-    if kind % 8 == BUCKET and limit < cell[LIMIT] and cell[CURRENT] > capacity then
-      cell[KIND], cell[CAPACITY] = kind, capacity
+    rights = false
+    if meter == BUCKET and new_limit < limit and current > new_capacity then
+      kind, capacity = new_kind, new_capacity
       return not same
     end
   end
-  if merged and limit < cell[LIMIT] then
-    local scale = limit / cell[LIMIT]
+  if merged and new_limit < limit then
+    local scale = new_limit / limit
     merged[DEBT], merged[EXCESS] = floor(merged[DEBT] * scale), floor(merged[EXCESS] * scale)
   end
-  cell[KIND], cell[LIMIT], cell[CAPACITY] = kind, limit, capacity
-  if savings or rollover > 0 then
-    set_group(cell, SAVINGS, rollover > 0 and { rollover, min(savings and savings[SAVED] or 0, rollover) })
-  end
+  kind, limit, capacity = new_kind, new_limit, new_capacity
+  savings = rollover > 0 and { rollover, min(savings and savings[SAVED] or 0, rollover) }
   return true
 end
 
 -- Long multiplication, ten bits at a time, when the product would not be exact.
-local function overlap(previous, time, window)
+local function overlap()
   local left = window - time % window
   if previous * left < 2 ^ 52 then
     local rest = previous * left % window
@@ -48,35 +43,31 @@ local function overlap(previous, time, window)
   return whole, rest
 end
 
-local function load_of(cell, allowance)
-  local meter, load = cell[KIND] % 8, cell[CURRENT]
-  if meter == SLIDING_LOG then
-    load = cell[LOG] and cell[LOG][SUM] or 0
-  elseif meter == COUNTER and cell[PREVIOUS] > 0 then
-    local whole, rest = overlap(cell[PREVIOUS], cell[TIME], cell[WINDOW])
-    load = load + whole + (rest > 0 and rest / cell[WINDOW] >= allowance / cell[LIMIT] and 1 or 0)
+local function load_of(allowance)
+  local load = log and log[SUM] or current
+  if previous > 0 and meter == COUNTER then
+    local whole, rest = overlap()
+    load = load + whole + (rest > 0 and rest / window >= allowance / limit and 1 or 0)
   end
-  return cell[MERGED] and load + cell[MERGED][DEBT] or load
+  return merged and load + merged[DEBT] or load
 end
 
-local function after_savings(cell, amount)
-  local savings, capacity = cell[SAVINGS], cell[CAPACITY]
-  local paid = min(max(amount - max(capacity - load_of(cell, capacity), 0), 0), savings[SAVED])
+local function after_savings(amount)
+  local paid = min(max(amount - max(capacity - load_of(capacity), 0), 0), savings[SAVED])
   savings[SAVED] = savings[SAVED] - paid
   return amount - paid
 end
 
-local function room_of(cell)
-  local rights, capacity = cell[RIGHTS], cell[CAPACITY]
+local function room_of()
   if not rights then
-    return capacity - load_of(cell, capacity) + (cell[SAVINGS] and cell[SAVINGS][SAVED] or 0)
+    return capacity - load_of(capacity) + (savings and savings[SAVED] or 0)
   end
-  local ends, horizon = period_ends(cell)
-  local allowance = walk(rights, capacity, cell[TIME], ends)
-  local room = allowance - load_of(cell, allowance)
+  local ends, horizon = period_ends()
+  local allowance = walk(time, ends)
+  local room = allowance - load_of(allowance)
   if horizon == ends then
     return room
   end
-  return min(room, walk(rights, capacity, ends, horizon) - cell[CURRENT])
+  return min(room, walk(ends, horizon) - current)
 end
 
