@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::condition::Condition;
 use super::definition::Tiers;
 use super::path::Pattern;
-use super::values::{choose, field, parse_amount, parse_choice, parse_duration, parse_switch};
+use super::values::{
+    choose, field, parse_amount, parse_choice, parse_duration, parse_latency, parse_switch,
+};
 use super::{
     Algorithm, Calendar, Definition, Mistake, Node, OnMissing, OnStoreFailure, Scope, Value, Window,
 };
@@ -16,6 +18,12 @@ use crate::{Meter, Millis};
 /// The longest name: it is sent in headers.
 const MAX_NAME_BYTES: usize = 512;
 const MAX_WAIT: Millis = 10_000;
+/// Those of HTTP, WebDAV and its extensions, and the caches' PURGE. The usual ones come first, to
+/// be suggested before others that are as near.
+const METHODS: &str = "GET POST PUT PATCH DELETE HEAD OPTIONS CONNECT TRACE QUERY PURGE ACL \
+    BASELINE-CONTROL BIND CHECKIN CHECKOUT COPY LABEL LINK LOCK MERGE MKACTIVITY MKCALENDAR MKCOL \
+    MKREDIRECTREF MKWORKSPACE MOVE ORDERPATCH PROPFIND PROPPATCH REBIND REPORT SEARCH UNBIND \
+    UNCHECKOUT UNLINK UNLOCK UPDATE UPDATEREDIRECTREF VERSION-CONTROL";
 
 /// Reads one field into what is being built.
 pub type Reader<T> = fn(&mut T, &Node) -> Result<(), Mistake>;
@@ -57,7 +65,13 @@ fn method(text: &str) -> Result<String, String> {
             "must be a method such as POST, or a list such as [GET, POST], not {text:?}"
         ));
     }
-    Ok(text.to_ascii_uppercase())
+    let method = text.to_ascii_uppercase();
+    let known = || METHODS.split_whitespace();
+    if known().any(|known| known == method) {
+        return Ok(method);
+    }
+    let nearest = known().min_by_key(|known| strsim::damerau_levenshtein(known, &method));
+    Err(format!("{text:?} is not an HTTP method; did you mean {}?", nearest.unwrap_or_default()))
 }
 
 fn window(text: &str) -> Result<Window, String> {
@@ -120,7 +134,9 @@ fn ban(node: &Node) -> Result<Ban, Mistake> {
 
 fn adaptive(node: &Node) -> Result<Adaptive, Mistake> {
     let fields: &[(&str, Reader<Adaptive>)] = &[
-        ("target_latency", |adaptive, node| set(&mut adaptive.target_latency, duration(node))),
+        ("target_latency", |adaptive, node| {
+            set(&mut adaptive.target_latency, node.read(|text| positive(parse_latency(text)?)))
+        }),
         ("floor", |adaptive, node| set(&mut adaptive.floor, count(node))),
     ];
     read_nested(node, fields, &["target_latency", "floor"], "{target_latency: 200ms, floor: 10}")

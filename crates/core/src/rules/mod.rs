@@ -31,5 +31,5 @@ pub use fields::field_names;
 pub use request::Request;
 pub use rule::{BadAttribute, Claim, KeySecret, Rule, Terms};
 pub use set::{MAX_RULES, MAX_RULES_BYTES, RuleSet};
-pub use values::{parse_amount, parse_choice, parse_duration, show_duration};
+pub use values::{field, parse_amount, parse_choice, parse_duration, parse_latency, show_duration};
 pub use yaml::{Mistake, Node, Value};

@@ -39,6 +39,16 @@ pub fn parse_duration(text: &str) -> Result<Millis, String> {
         .ok_or_else(|| "must be at most 100 years".into())
 }
 
+/// A duration that people think of in milliseconds, so that a bare number cannot stand for seconds.
+pub fn parse_latency(text: &str) -> Result<Millis, String> {
+    let text = text.trim();
+    if text.replace('_', "").parse::<f64>().is_ok_and(|number| number > 0.0) {
+        return Err(format!("needs a unit: write {text}ms or {text}s"));
+    }
+    parse_duration(text)
+        .map_err(|cause| cause.replace("must be seconds or a duration", "must be a duration"))
+}
+
 /// A duration in its largest whole unit.
 pub fn show_duration(ms: Millis) -> String {
     let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];

@@ -51,9 +51,41 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
     })
 }
 
+/// The first character outside quotes and comments that looks like a space, or like nothing, and
+/// that YAML takes for a letter. Text copied from a web page often has them.
+fn false_space(line: &str) -> Option<char> {
+    let (mut quote, mut characters) = (None, line.chars());
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (Some('"'), '\\') => drop(characters.next()),
+            (Some(open), _) => quote = quote.filter(|_| character != open),
+            (None, '"' | '\'') => quote = Some(character),
+            (None, '#') => break,
+            (None, '\u{200b}' | '\u{2060}' | '\u{feff}') => return Some(character),
+            (None, _) if character.is_whitespace() && !character.is_ascii() => {
+                return Some(character);
+            }
+            (None, _) => {}
+        }
+    }
+    None
+}
+
 impl Node {
     pub fn parse(text: &str) -> Result<Self, Mistake> {
         let text = text.trim_start_matches('\u{feff}');
+        let found = (1..).zip(text.lines()).find_map(|(at, line)| Some((at, false_space(line)?)));
+        if let Some((line, space)) = found {
+            let kind = match space {
+                '\u{a0}' | '\u{2007}' | '\u{202f}' => "a non-breaking",
+                _ => "an unusual",
+            };
+            let cause = format!(
+                "has {kind} space (U+{:04X}); replace each in the file with a plain space, or quote a value that needs one",
+                u32::from(space)
+            );
+            return Err(Mistake { line, cause });
+        }
         let mut root: Self = parse(text)?;
         root.respell(text);
         Ok(root)

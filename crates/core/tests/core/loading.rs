@@ -5,7 +5,7 @@ use crate::{mutate, parse, seeded};
 const FULL: &str = r#"
 - name: full
   endpoint: ["/projects/{project}/*", /b]
-  method: [get, POST]
+  method: [get, POST, PropFind]
   key: [user_id, project]
   limit: 10000
   window: 30d
@@ -56,11 +56,22 @@ fn a_mistake_is_named_with_its_line() {
         ("timezone: Mars/Olympus", "is not a time zone"),
         ("tiers: {by: plan}", "`limits` is required"),
         ("ban: {after: 1, within: 1, for: 1}", "needs a `key`"),
+        ("method: GTE", "\"GTE\" is not an HTTP method; did you mean GET?"),
+        ("method: [GET, propfnd]", "did you mean PROPFIND?"),
+        ("adaptive: {target_latency: 200, floor: 1}", "needs a unit: write 200ms or 200s"),
+        ("key:\u{a0}user_id", "has a non-breaking space (U+00A0)"),
+        ("\"key\": \u{200b}user_id", "has an unusual space (U+200B)"),
         ("Limit: 7", "is given twice"),
     ] {
         let mistake = parse(&format!("- limit: 5\n  window: 60\n  {field}\n")).unwrap_err();
         assert!(mistake.starts_with("3: ") && mistake.contains(cause), "{field}: {mistake}");
     }
+}
+
+#[test]
+fn a_non_breaking_space_is_welcome_in_quotes_and_comments() {
+    let rules = parse("- {name: \"a\\\"\u{a0}b\", limit: 1, window: 1} # 1\u{a0}s").unwrap();
+    assert_eq!(&*rules.all()[0].name, "a\"\u{a0}b");
 }
 
 #[test]
@@ -81,7 +92,7 @@ fn every_mistake_in_a_file_is_named_at_once() {
 
 #[test]
 fn what_would_break_the_promise_of_exact_is_refused() {
-    for field in ["rollover: 5", "scale_by: trust", "adaptive: {target_latency: 1, floor: 1}"] {
+    for field in ["rollover: 5", "scale_by: trust", "adaptive: {target_latency: 1s, floor: 1}"] {
         let mistake =
             parse(&format!("- {{limit: 5, window: 1, scope: exact, {field}}}")).unwrap_err();
         assert!(mistake.contains("cannot go with scope: exact, because"), "{mistake}");
