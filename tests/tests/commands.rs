@@ -38,13 +38,59 @@ fn validate_names_the_file_line_and_cause_of_each_mistake() {
 }
 
 #[test]
-fn validate_names_the_line_of_a_mistake_in_the_settings() {
+fn validate_names_every_mistake_in_the_settings_and_their_variables() {
+    let lines = [
+        ("rules: rules.yaml", ""),
+        ("listen: 8080", "`listen`: \"8080\" is a port without a host: write 127.0.0.1:8080"),
+        ("store_timeout: 75", "`store_timeout`: needs a unit: write 75ms or 75s"),
+        ("wrokers: 2", "did you mean `workers`?"),
+        ("log: verbose", "`log`: must be off, error,"),
+        ("kafka_options:", ""),
+        ("  security.protocol: SASL_SSL", ""),
+        ("  ssl.ca.location: ca.pem", ""),
+        ("  sasl.usrname: weir", "No such configuration property: \"sasl.usrname\""),
+        ("regions:", ""),
+        ("  east:", ""),
+        ("    share: many", "`regions.east.share`: must be a whole number"),
+        (
+            "    kafka_options: {linger.ms: soon}",
+            "`regions.east.kafka_options.linger.ms`: librdkafka",
+        ),
+        ("  west: {kafka: 'kafka:9092'}", "`regions.west`: `share` is required"),
+        ("  far east: {share: 1}", "a region's name must be"),
+    ];
     let dir = Scratch::default();
-    let path = dir.write("weir.yaml", "rules: rules.yaml\nregions:\n  east:\n    share: many\n");
+    let path = dir.write("weir.yaml", lines.map(|(line, _)| line).join("\n"));
+    let mut command = weir_command(&["validate", &path]);
+    command.env("WEIR_ADMIN_TOKEN", "").env("WEIR_LINK_DELAY", "35");
 
-    let said = failure_of(weir_command(&["validate", &path]));
-    assert_says(&said, &format!("{path}:4:"));
-    assert_says(&said, "share");
+    let said = failure_of(command);
+    let mut said = said.lines();
+    for (number, (_, cause)) in (1..).zip(lines).filter(|(_, (_, cause))| !cause.is_empty()) {
+        let line = said.next().expect(cause);
+        assert_says(line, &format!("{path}:{number}: "));
+        assert_says(line, cause);
+    }
+    assert_eq!(
+        said.collect::<Vec<_>>(),
+        [
+            "WEIR_ADMIN_TOKEN: is empty; give it a value, or leave it out",
+            "WEIR_LINK_DELAY: needs a unit: write 35ms or 35s"
+        ]
+    );
+}
+
+#[test]
+fn settings_that_cannot_be_read_at_all_name_the_cause() {
+    let dir = Scratch::default();
+    for (text, cause) in [
+        ("", ":1: is empty; settings need"),
+        ("# to do\n", "is empty; settings need"),
+        ("rules: rules.yaml\nworkers:\u{a0}2\n", ":2: has a non-breaking space"),
+    ] {
+        let path = dir.write("weir.yaml", text);
+        assert_says(&failure_of(weir_command(&["serve", "--config", &path])), cause);
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@ use weir_store::steady_clock;
 use crate::files::{parse_rules, read_text};
 use crate::reload::{ReloadMetrics, follow};
 use crate::serve::{Counters, Server};
-use crate::settings::Settings;
+use crate::settings::{Settings, Token};
 use crate::{logging, replicate, server, shutdown_signal, traffic};
 
 const EXAMPLE_RULES: &str = include_str!("../../../regions/rules.yaml");
@@ -53,7 +53,7 @@ impl Args {
         let mut settings = Settings::load(None)?;
         let made_up =
             settings.admin_token.is_none().then(|| format!("{:032x}", rand::random::<u128>()));
-        settings.admin_token = settings.admin_token.or(made_up.clone());
+        settings.admin_token = settings.admin_token.or(made_up.clone().map(Token));
         logging::start(&settings, "warn,weir::reload=info")?;
         let (stop, secret) = (shutdown_signal()?, settings.key_secret());
         let path = self.rules.clone().unwrap_or_else(|| "the example rules".into());

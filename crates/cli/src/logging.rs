@@ -9,7 +9,7 @@ use crate::settings::{LogFormat, Settings};
 const QUIET: &str = "librdkafka=off,rdkafka=off";
 
 pub fn start(settings: &Settings, default_level: &str) -> Result<()> {
-    let level = settings.log.as_deref().unwrap_or(default_level);
+    let level = settings.log.as_ref().map_or(default_level, |filter| &filter.0);
     let filter = EnvFilter::try_new(format!("{QUIET},{level}"))
         .context("the setting `log` is not a level such as debug")?;
     let logs = tracing_subscriber::fmt()

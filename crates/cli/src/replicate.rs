@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", env = "WEIR_REGION")]
     region: Option<String>,
     /// Where to answer /healthz, /readyz and /metrics [default: 127.0.0.1:8090, or any free port]
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", value_parser = server::parse_listen)]
     listen: Option<String>,
 }
 

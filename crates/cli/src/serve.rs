@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", env = "WEIR_REGION")]
     region: Option<String>,
     /// HOST:PORT or unix:PATH; may be repeated [default: 127.0.0.1:8080]
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", value_parser = server::parse_listen)]
     listen: Vec<String>,
 }
 
@@ -76,8 +76,8 @@ impl Server {
         service.register(&mut registry);
         let draining = stop.clone();
         let options = Options {
-            api_token: settings.api_token.as_deref().map(|token| Token::new(token.trim())),
-            admin_token: settings.admin_token.as_deref().map(|token| Token::new(token.trim())),
+            api_token: settings.api_token.as_deref().map(Token::new),
+            admin_token: settings.admin_token.as_deref().map(Token::new),
             gateway: Gateway {
                 trusted_proxies: settings.trusted_proxies.0.clone(),
                 header_attributes: settings.header_attributes.0.clone(),

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::FileTypeExt;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use tokio::net::{TcpSocket, UnixListener, UnixStream, lookup_host};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -14,6 +14,25 @@ use crate::settings::{Auth, Settings};
 const BACKLOG: u32 = 4096;
 /// Descriptors kept for Redis, Kafka and files.
 const SPARE_DESCRIPTORS: u64 = 512;
+
+/// Checks the form of an address. Whether its host exists is known only where it is used.
+pub fn parse_listen(text: &str) -> Result<String, String> {
+    let is_whole = match text.strip_prefix("unix:") {
+        Some(path) => !path.is_empty(),
+        None => text.rsplit_once(':').is_some_and(|(host, port)| {
+            !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
+        }),
+    };
+    match text.trim_start_matches(':').parse::<u16>() {
+        _ if is_whole => Ok(text.into()),
+        Ok(port) => Err(format!(
+            "{text:?} is a port without a host: write 127.0.0.1:{port}, or 0.0.0.0:{port} for every interface"
+        )),
+        Err(_) => {
+            Err(format!("must be HOST:PORT, such as 127.0.0.1:8080, or unix:PATH, not {text:?}"))
+        }
+    }
+}
 
 /// Listens on `HOST:PORT` or `unix:PATH`. With `guarded_by`, only where those settings make it safe.
 pub async fn listen(address: &str, guarded_by: Option<&Settings>) -> Result<Listener> {
@@ -27,10 +46,7 @@ pub async fn listen(address: &str, guarded_by: Option<&Settings>) -> Result<List
             }
             return Ok(Listener::Unix(UnixListener::bind(path)?));
         }
-        let mut found = lookup_host(address).await.map_err(|error| {
-            anyhow!("{error}; write HOST:PORT, such as 127.0.0.1:8080, or unix:PATH")
-        })?;
-        let address = found.next().context("the host has no address")?;
+        let address = lookup_host(address).await?.next().context("the host has no address")?;
         if !address.ip().to_canonical().is_loopback()
             && guarded_by
                 .is_some_and(|settings| settings.api_token.is_none() && settings.auth != Auth::None)

@@ -93,6 +93,11 @@ impl Call<'_> {
 
 fn explain(status: StatusCode, detail: &str, variable: &str) -> anyhow::Error {
     match status {
+        StatusCode::UNAUTHORIZED
+            if std::env::var(variable).is_ok_and(|token| token.trim().is_empty()) =>
+        {
+            anyhow!("{variable} is empty; set it to the token that the server has")
+        }
         StatusCode::UNAUTHORIZED if std::env::var_os(variable).is_some() => {
             anyhow!("the server refused {variable}; set it to the token that the server has")
         }

@@ -102,6 +102,10 @@ fn errors_say_what_to_do_next() {
         &run(at.command("status").env("WEIR_ADMIN_TOKEN", "other")).err,
         "the server refused",
     );
+    assert_has(
+        &run(at.command("status").env("WEIR_ADMIN_TOKEN", "")).err,
+        "WEIR_ADMIN_TOKEN is empty",
+    );
     assert_has(&At(free_ports()).run("status").err, "give --url or WEIR_URL");
 
     let api_token = "api-token-of-the-tests";

@@ -1,21 +1,24 @@
 //! The settings file and the `WEIR_*` variables over it. `docs/settings.md` describes each.
 
+mod mistakes;
+
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
-use config::{Config, ConfigError, Environment, File, FileFormat};
+use anyhow::{Context, Result, bail, ensure};
+use config::{Config, Environment, File, FileFormat};
 use serde::{Deserialize, Deserializer};
 use weir_core::Regions;
-use weir_core::rules::{
-    KeySecret, Mistake, Node, Value, parse_amount, parse_choice, parse_duration,
-};
+use weir_core::rules::{KeySecret, parse_amount, parse_choice, parse_latency};
 use weir_replicator::KafkaSettings;
 use weir_service::Privacy;
 use weir_store::{RedisOptions, RedisUrl};
 
 use crate::files::{located, read_text};
 use crate::gateway::{HeaderAttributes, Ranges};
+use crate::server::parse_listen;
+use mistakes::Field;
 
 /// Declares a value that is read from its text, because `config` would round 1.6 and take `true` for 1.
 macro_rules! from_text {
@@ -58,8 +61,35 @@ pub enum LinkDelay {
     Fixed(Span),
 }
 
+/// Never blank: that would let in anyone who sends a blank one.
+#[derive(Clone)]
+pub struct Token(pub String);
+
+impl Deref for Token {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LogFilter(pub String);
+
+fn log_filter(text: &str) -> Result<LogFilter, String> {
+    // The filter would take any other bare word for a module's name, and log nothing.
+    let is_typo = |part: &&str| {
+        !part.contains('=') && part.trim().parse::<tracing::level_filters::LevelFilter>().is_err()
+    };
+    if let Some(word) = text.split(',').find(is_typo) {
+        return Err(format!("must be off, error, warn, info, debug or trace, not {word:?}"));
+    }
+    tracing_subscriber::EnvFilter::try_new(text).map_err(|error| error.to_string())?;
+    Ok(LogFilter(text.into()))
+}
+
 fn span(text: &str) -> Result<Span, String> {
-    parse_duration(text).map(|ms| Span(std::time::Duration::from_millis(ms)))
+    parse_latency(text).map(|ms| Span(std::time::Duration::from_millis(ms)))
 }
 
 from_text! {
@@ -67,7 +97,9 @@ from_text! {
         let count = parse_amount(text).ok().and_then(|count| count.try_into().ok()).filter(|count| *count > 0);
         count.map(Count).ok_or_else(|| format!("must be a whole number from 1 to {}, not {text:?}", u32::MAX))
     };
-    Span: span;
+    Span: |text| span(text).and_then(|span| if span.0.is_zero() { Err("must be above 0".into()) } else { Ok(span) });
+    Token: |text| if text.is_empty() { Err("is empty; give it a value, or leave it out".into()) } else { Ok(Token(text.into())) };
+    LogFilter: log_filter;
     Redis: |text| text.parse().map(Redis).map_err(|error| error.to_string());
     Auth: |text| parse_choice(text, &[("token", Auth::Token), ("none", Auth::None)]);
     LogFormat: |text| parse_choice(text, &[("text", LogFormat::Text), ("json", LogFormat::Json)]);
@@ -98,68 +130,93 @@ impl<'de> Deserialize<'de> for List {
     }
 }
 
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Region {
-    pub share: Count,
-    pub redis: Option<Redis>,
-    #[serde(default)]
-    pub kafka: List,
-    #[serde(default)]
-    pub kafka_options: BTreeMap<String, String>,
+/// Where to listen.
+#[derive(Clone, Debug, Default)]
+pub struct Addresses(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Addresses {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let all: Result<_, _> =
+            List::deserialize(from)?.0.iter().map(|text| parse_listen(text)).collect();
+        all.map(Self).map_err(serde::de::Error::custom)
+    }
 }
 
-/// Declares the settings together with their names, so that other variables can be ignored.
-macro_rules! settings {
-    ($($name:ident: $type:ty,)*) => {
-        /// It has no `Debug`, so that its secrets cannot reach a log.
-        #[derive(Clone, Default, Deserialize)]
-        #[serde(default, deny_unknown_fields)]
-        pub struct Settings {
-            $(pub $name: $type,)*
+/// Declares a mapping together with its `FIELDS`, by which each can be checked on its own.
+macro_rules! mapping {
+    ($(#[$whole:meta])* $mapping:ident { $($(#[$own:meta])* $name:ident: $type:ty,)* }) => {
+        $(#[$whole])*
+        #[serde(deny_unknown_fields)]
+        pub struct $mapping {
+            $($(#[$own])* pub $name: $type,)*
         }
 
-        const NAMES: &[&str] = &[$(stringify!($name)),*];
+        impl $mapping {
+            const FIELDS: &[Field] =
+                &[$((stringify!($name), |value| <$type>::deserialize(value).map(drop))),*];
+        }
     };
 }
 
-settings! {
-    rules: Option<PathBuf>,
-    envoy_config: Option<PathBuf>,
-    envoy_merge_domains: bool,
-    trusted_proxies: Ranges,
-    header_attributes: HeaderAttributes,
-    regions: BTreeMap<String, Region>,
-    redis: Option<Redis>,
-    kafka_options: BTreeMap<String, String>,
-    listen: List,
-    auth: Auth,
-    workers: Option<Count>,
-    max_connections: Option<Count>,
-    max_counters: Option<Count>,
-    store_timeout: Option<Span>,
-    log: Option<String>,
-    log_format: LogFormat,
-    link_delay: Option<LinkDelay>,
-    link_cuts: Option<PathBuf>,
-    api_token: Option<String>,
-    admin_token: Option<String>,
-    secret_attributes: List,
-    key_secret: Option<String>,
-    redis_password: Option<String>,
-    kafka_password: Option<String>,
+mapping! {
+    #[derive(Clone, Deserialize)]
+    Region {
+        share: Count,
+        redis: Option<Redis>,
+        #[serde(default)]
+        kafka: List,
+        #[serde(default)]
+        kafka_options: BTreeMap<String, String>,
+    }
+}
+
+mapping! {
+    /// It has no `Debug`, so that its secrets cannot reach a log.
+    #[derive(Clone, Default, Deserialize)]
+    #[serde(default)]
+    Settings {
+        rules: Option<PathBuf>,
+        envoy_config: Option<PathBuf>,
+        envoy_merge_domains: bool,
+        trusted_proxies: Ranges,
+        header_attributes: HeaderAttributes,
+        regions: BTreeMap<String, Region>,
+        redis: Option<Redis>,
+        kafka_options: BTreeMap<String, String>,
+        listen: Addresses,
+        auth: Auth,
+        workers: Option<Count>,
+        max_connections: Option<Count>,
+        max_counters: Option<Count>,
+        store_timeout: Option<Span>,
+        log: Option<LogFilter>,
+        log_format: LogFormat,
+        link_delay: Option<LinkDelay>,
+        link_cuts: Option<PathBuf>,
+        api_token: Option<Token>,
+        admin_token: Option<Token>,
+        secret_attributes: List,
+        key_secret: Option<String>,
+        redis_password: Option<String>,
+        kafka_password: Option<String>,
+    }
 }
 
 impl Settings {
     pub fn load(file: Option<&Path>) -> Result<Self> {
+        let variables = variables();
+        let file = file.map(|path| read_text(path).map(|text| (path, text))).transpose()?;
+        let in_file = file.iter().filter_map(|(path, text)| {
+            let found = mistakes::in_file(text);
+            (!found.is_empty()).then(|| located(path, &found).to_string())
+        });
+        let found: Vec<_> = in_file.chain(mistakes::in_variables(&variables)).collect();
+        ensure!(found.is_empty(), found.join("\n"));
+
         let mut sources = Config::builder();
-        if let Some(path) = file {
-            let text = read_text(path)?;
-            let tree = Node::parse(&text).map_err(|mistake| located(path, &[mistake]))?;
-            tree.entries("{rules: rules.yaml}").map_err(|mistake| located(path, &[mistake]))?;
+        if let Some((path, text)) = file {
             sources = sources.add_source(File::from_str(&text, FileFormat::Yaml));
-            let alone = sources.build_cloned().and_then(Config::try_deserialize::<Self>);
-            let alone = alone.map_err(|error| located(path, &[locate(&error, &tree)]))?;
+            let alone: Self = sources.build_cloned()?.try_deserialize()?;
 
             // A path in the file is relative to the file; one in a variable is not.
             let folder = path.parent().unwrap_or(Path::new(""));
@@ -175,47 +232,14 @@ impl Settings {
                 sources = sources.add_source(absolute);
             }
         }
-        let is_setting = |name: &str| {
-            name.strip_prefix("WEIR_").is_some_and(|name| NAMES.contains(&&*name.to_lowercase()))
-        };
-        let variables = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        let variables = variables.filter(|(name, _)| is_setting(name)).collect();
-        let all = sources
-            .add_source(Environment::with_prefix("WEIR").ignore_empty(true).source(Some(variables)))
-            .build()?;
-        let settings: Self = all.try_deserialize().map_err(|error| {
-            let (name, cause) = explain(&error);
-            anyhow!("WEIR_{}: {cause}", name.to_uppercase())
-        })?;
-        // A blank token would let in anyone who sends a blank one.
-        for (name, token) in
-            [("api_token", &settings.api_token), ("admin_token", &settings.admin_token)]
-        {
-            if token.as_ref().is_some_and(|token| token.trim().is_empty()) {
-                bail!("WEIR_{} (the setting `{name}`) is blank", name.to_uppercase());
-            }
-        }
-        // The filter would take any other bare word for a module's name, and log nothing.
-        let is_typo = |part: &&str| {
-            !part.contains('=')
-                && part.trim().parse::<tracing::level_filters::LevelFilter>().is_err()
-        };
-        if let Some(word) = settings.log.iter().flat_map(|filter| filter.split(',')).find(is_typo) {
-            bail!("the setting `log` must be off, error, warn, info, debug or trace, not {word:?}");
-        }
-        Ok(settings)
+        let variables =
+            Environment::with_prefix("WEIR").source(Some(variables.into_iter().collect()));
+        Ok(sources.add_source(variables).build()?.try_deserialize()?)
     }
 
     /// The regions as `own` sees them. Settings that name none describe one region alone.
     pub fn regions(&self, own: Option<&str>) -> Result<Regions> {
         let names = || self.regions.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-        if let Some(name) = self.regions.keys().find(|name| !is_region_name(name)) {
-            bail!(
-                "the region name {name:?} must be up to 100 letters, digits, dots, hyphens and underscores, to fit in a topic's name"
-            );
-        }
         match own {
             None if self.regions.is_empty() => Ok(Regions::alone()),
             None => bail!("say which region this is with --region: {}", names()),
@@ -257,10 +281,11 @@ impl Settings {
 
     /// In the order of the regions' indexes.
     pub fn kafka(&self) -> Result<Vec<KafkaSettings>> {
-        let of_region = |(name, region): (&String, &Region)| {
-            if region.kafka.0.is_empty() {
-                bail!("the region {name} has no `kafka`");
-            }
+        let lacking = self.regions.iter().filter(|(_, region)| region.kafka.0.is_empty());
+        let lacking: Vec<_> =
+            lacking.map(|(name, _)| format!("the region {name} has no `kafka`")).collect();
+        ensure!(lacking.is_empty(), lacking.join("; "));
+        let of_region = |region: &Region| {
             let password = self.kafka_password.iter().map(|password| {
                 ("sasl.password".into(), password.trim_end_matches(['\r', '\n']).into())
             });
@@ -271,38 +296,25 @@ impl Settings {
                 .chain(password)
                 .chain(region.kafka_options.clone())
                 .collect();
-            Ok(KafkaSettings { brokers: region.kafka.0.join(","), options })
+            KafkaSettings { brokers: region.kafka.0.join(","), options }
         };
-        self.regions.iter().map(of_region).collect()
+        Ok(self.regions.values().map(of_region).collect())
     }
 }
 
-fn is_region_name(name: &str) -> bool {
-    (1..=100).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
+fn setting_of(variable: &str) -> Option<&'static Field> {
+    let name = variable.strip_prefix("WEIR_")?;
+    Settings::FIELDS.iter().find(|(field, _)| field.eq_ignore_ascii_case(name))
 }
 
-/// The path of the setting, and what is wrong with it. The value is left out: it may be a secret.
-fn explain(error: &ConfigError) -> (String, String) {
-    match error {
-        ConfigError::At { error, key, .. } => (key.clone().unwrap_or_default(), explain(error).1),
-        ConfigError::Type { key, expected, .. } => {
-            (key.clone().unwrap_or_default(), format!("must be {expected}"))
-        }
-        other => (String::new(), other.to_string()),
-    }
-}
-
-/// `config` knows a mistake's path but not its line.
-fn locate(error: &ConfigError, tree: &Node) -> Mistake {
-    let (path, cause) = explain(error);
-    let unknown = cause.strip_prefix("unknown field `").and_then(|rest| rest.split('`').next());
-    let (mut node, mut line) = (tree, tree.line);
-    for step in path.split('.').chain(unknown) {
-        let Value::Map(entries) = &node.value else { break };
-        if let Some((key, value)) = entries.iter().find(|(key, _)| key.text() == Ok(step)) {
-            (node, line) = (value, key.line);
-        }
-    }
-    Mistake { line, cause: if path.is_empty() { cause } else { format!("`{path}`: {cause}") } }
+/// Those that are settings. An empty one counts as unset, except a token: that is more likely a
+/// secret that failed to arrive.
+fn variables() -> BTreeMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(name, value)| {
+            setting_of(name)
+                .is_some_and(|(field, _)| !value.is_empty() || field.ends_with("_token"))
+        })
+        .collect()
 }
