@@ -16,7 +16,8 @@ let noticeTimer = 0;
 /**
  * A button that asks before it changes anything.
  * @param {string} verb
- * @param {{rule: string, customer: ?Customer, effect: string, done: string, fields?: Field[]}} change
+ * @param {{rule: string, customer: ?Customer, effect: string, done: string | ((answer: any) => string),
+ *   fields?: Field[]}} change
  * @param {(values: Record<string, string>) => Promise<unknown>} send Gets the fields that were filled in.
  */
 function changeButton(verb, change, send) {
@@ -38,9 +39,9 @@ function changeButton(verb, change, send) {
       const filled = [...form.querySelectorAll("input")].filter((input) => input.value.trim());
       confirm.disabled = true;
       try {
-        await send(Object.fromEntries(filled.map((input) => [input.name, input.value])));
+        const answer = await send(Object.fromEntries(filled.map((input) => [input.name, input.value])));
         dialog.close();
-        announce(done);
+        announce(typeof done === "string" ? done : done(answer));
       } catch (failure) {
         error.textContent = cause(failure);
         confirm.disabled = false;
@@ -62,7 +63,9 @@ function announce(text) {
 /** @type {(rule: string, attributes: Customer) => Node} */
 export function resetButton(rule, attributes) {
   const effect = "Forgives what they have used, in every region. It cannot be undone.";
-  const change = { rule, customer: attributes, effect, done: "The counter is reset." };
+  /** @param {{reset: string[]}} answer */
+  const done = ({ reset }) => (reset.length > 0 ? "The counter is reset." : "There was nothing to reset.");
+  const change = { rule, customer: attributes, effect, done };
   return changeButton("Reset", change, () => call("POST", "reset", { rule, attributes }));
 }
 
@@ -75,8 +78,10 @@ export function overrideButton(rule, attributes, limit) {
     { name: "end", label: "Ends (never, if empty)", placeholder: WHEN },
     REASON,
   ];
-  const effect = "Sets another limit in every region, in place of any earlier override. Counts are kept.";
-  return changeButton("Override", { rule, customer: attributes, effect, done: "The override is set.", fields }, (values) =>
+  const effect = "Sets another limit in every region. Until it starts, the present limit stays. Counts are kept.";
+  /** @param {{replaced: ?{limit: number}}} answer */
+  const done = ({ replaced }) => `The override is set${replaced ? `, in place of the one of ${count(replaced.limit)}` : ""}.`;
+  return changeButton("Override", { rule, customer: attributes, effect, done, fields }, (values) =>
     call("POST", "overrides", { ...values, rule, attributes, limit: Number(values.limit) }),
   );
 }

@@ -1,6 +1,7 @@
 //! This server's copy of the region's notes, so that a check reads overrides and bans from memory.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -14,7 +15,7 @@ use weir_store::{MAX_NOTES, StoreError};
 
 use crate::Limiter;
 use crate::activity::{ReplicatorReport, ServerReport};
-use crate::admin::{Errand, Usage};
+use crate::admin::{Errand, Listed, Usage};
 use crate::privacy::Customer;
 use crate::stripes::{Stripes, lock};
 
@@ -42,11 +43,31 @@ pub struct Override {
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub customer: Option<Customer>,
     pub limit: u64,
+    #[schema(value_type = u64)]
+    pub set_ms: Millis,
+    /// `None` if it started when it was set.
     #[schema(value_type = Option<u64>)]
     pub start_ms: Option<Millis>,
     #[schema(value_type = Option<u64>)]
     pub end_ms: Option<Millis>,
     pub reason: Option<String>,
+}
+
+impl Override {
+    /// Its id from the key of its customer or rule, and that key from its id. Each start has an id
+    /// of its own, so that scheduling one override cannot overwrite another.
+    pub(crate) fn counterpart(&self, key: Key) -> Key {
+        key.for_period(self.start_ms.unwrap_or(0))
+    }
+}
+
+/// What a check needs of an override.
+struct Spell {
+    /// From 0 if it has no start, so that it also holds where the clock is behind the one that set it.
+    during: Range<Millis>,
+    /// Of those in force, the latest applies.
+    since: Millis,
+    limit: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -60,7 +81,7 @@ pub struct BanRecord {
     pub reason: Option<String>,
 }
 
-/// A customer's override has the customer's own key for an id, and their ban this one.
+/// The id of a customer's ban, apart from those of their overrides.
 pub fn ban_id(customer: Key) -> Key {
     Key(customer.0.map(|byte| !byte))
 }
@@ -68,6 +89,8 @@ pub fn ban_id(customer: Key) -> Key {
 #[derive(Default)]
 pub struct Bulletin {
     notes: Stripes<(Note, Notice)>,
+    /// The overrides among the notes, by their customer or rule and then by id.
+    overrides: Stripes<BTreeMap<Key, Spell>>,
     /// The ids of servers' reports, and when each expires.
     servers: Mutex<BTreeMap<Key, Millis>>,
     /// Until there has been one, a check looks nothing up.
@@ -83,15 +106,11 @@ impl Bulletin {
         customer: Key,
         now: impl Fn() -> Millis,
     ) -> (Option<u64>, Option<Millis>) {
-        let limit = |id| {
-            self.read(id, |notice| match notice {
-                Notice::Override(Override { limit, start_ms, end_ms, .. }) => {
-                    (start_ms.unwrap_or(0)..end_ms.unwrap_or(Millis::MAX))
-                        .contains(&now())
-                        .then_some(*limit)
-                }
-                _ => None,
-            })
+        let limit = |owner| {
+            let overrides = self.overrides.of(owner);
+            let (spells, now) = (overrides.get(&owner)?.values(), now());
+            let in_force = spells.filter(|spell| spell.during.contains(&now));
+            in_force.max_by_key(|spell| spell.since).map(|spell| spell.limit)
         };
         let overridden = self
             .has_overrides
@@ -105,6 +124,22 @@ impl Bulletin {
                 .and_then(|sentence| sentence.until.checked_sub(now()))
                 .filter(|left| *left > 0),
         )
+    }
+
+    /// The overrides of a customer or a rule that are in force or still to come, as they start.
+    pub fn overrides_of(&self, owner: Key, now: Millis) -> Vec<Listed<Override>> {
+        let mut ids: Vec<_> = (self.overrides.of(owner).get(&owner).into_iter().flatten())
+            .filter(|(_, spell)| spell.during.end > now)
+            .map(|(id, spell)| (spell.since, *id))
+            .collect();
+        ids.sort();
+        let listed = |(_, id)| {
+            self.read(id, |notice| match notice {
+                Notice::Override(entry) => Some(Listed::new(id, entry.clone())),
+                _ => None,
+            })
+        };
+        ids.into_iter().filter_map(listed).collect()
     }
 
     pub fn sentence(&self, customer: Key) -> Option<Sentence> {
@@ -150,13 +185,39 @@ impl Bulletin {
         if matches!(notice, Notice::Server(_)) {
             lock(&self.servers).insert(note.id, note.expires_at);
         }
+        self.index(note.id, notes.get(&note.id).map(|(_, old)| old), &notice);
         notes.insert(note.id, (note, notice.clone()));
         Some(notice)
+    }
+
+    fn index(&self, id: Key, old: Option<&Notice>, new: &Notice) {
+        match (old, new) {
+            (_, Notice::Override(new)) => {
+                let spell = Spell {
+                    during: new.start_ms.unwrap_or(0)..new.end_ms.unwrap_or(Millis::MAX),
+                    since: new.start_ms.unwrap_or(new.set_ms),
+                    limit: new.limit,
+                };
+                let owner = new.counterpart(id);
+                self.overrides.of(owner).entry(owner).or_default().insert(id, spell);
+            }
+            (Some(Notice::Override(old)), _) => {
+                let owner = old.counterpart(id);
+                self.overrides.of(owner).entry(owner).or_default().remove(&id);
+            }
+            _ => {}
+        }
     }
 
     pub fn forget_expired(&self, now: Millis) {
         lock(&self.servers).retain(|_, end| *end > now);
         self.notes.all().for_each(|mut notes| notes.retain(|_, (note, _)| note.expires_at > now));
+        for mut owners in self.overrides.all() {
+            owners.retain(|_, spells| {
+                spells.retain(|_, spell| spell.during.end > now);
+                !spells.is_empty()
+            });
+        }
     }
 }
 
@@ -206,5 +267,38 @@ impl Limiter {
         }
         bulletin.learn(note);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_core::Regions;
+    use weir_core::rules::{KeySecret, RuleSet};
+
+    use super::*;
+
+    #[test]
+    fn of_the_overrides_in_force_the_one_that_started_last_applies() {
+        let (regions, bulletin, alice) = (Regions::alone(), Bulletin::default(), Key([7; 16]));
+        let rules =
+            RuleSet::parse("- {limit: 1, window: 1}", &regions, &KeySecret::new("")).unwrap();
+        let set = |limit, set_ms, start_ms, end_ms| {
+            let (rule, customer, reason) = (String::new(), None, None);
+            let entry = Override { rule, customer, limit, set_ms, start_ms, end_ms, reason };
+            let id = entry.counterpart(alice);
+            bulletin.learn(Notice::Override(entry).to_note(id, 0, set_ms, 1000, regions.own_id()));
+        };
+        let limit = |now| bulletin.about(&rules.all()[0], alice, || now).0.unwrap_or(1);
+
+        set(200, 10, None, Some(90));
+        set(300, 11, Some(20), Some(30));
+        set(400, 12, Some(50), Some(70));
+        assert_eq!(
+            [9, 19, 20, 29, 30, 50, 70, 90].map(limit),
+            [200, 200, 300, 300, 200, 400, 200, 1]
+        );
+
+        set(500, 55, None, Some(60));
+        assert_eq!([55, 60, 70].map(limit), [500, 400, 1]);
     }
 }

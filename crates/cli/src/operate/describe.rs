@@ -2,7 +2,9 @@
 
 use weir_api::Decision;
 use weir_experiment::text::{count, quota};
-use weir_service::admin::{BanRecord, Counter, Event, Inspection, Listed, Override};
+use weir_service::admin::{
+    BanRecord, Counter, Event, Inspection, Listed, Override, OverrideSet, Reset,
+};
 
 use super::table::{customer, moment, table, wait, words};
 
@@ -78,6 +80,22 @@ pub fn events(events: &[Event]) -> String {
     let headings =
         ["time", "region", "rule", "customer", "endpoint", "reason", ">used", ">denials"];
     table(&headings, events.iter().map(row), "No recent denials.")
+}
+
+pub fn reset(Reset { reset, unused }: &Reset) -> String {
+    let sentences = [("Reset under", reset), ("Nothing to reset under", unused)];
+    let sentences = sentences.iter().filter(|(_, rules)| !rules.is_empty());
+    let sentences = sentences.map(|(start, rules)| format!("{start} {}.", rules.join(", ")));
+    sentences.collect::<Vec<_>>().join(" ")
+}
+
+pub fn override_set(OverrideSet { id, entry, replaced }: OverrideSet) -> String {
+    let mut text = overrides(&[Listed { id, entry }]);
+    text.extend(replaced.map(|old| {
+        let end = old.end_ms.map_or("with no end".into(), |end| format!("until {}", moment(end)));
+        format!("\n\nIt replaces the override of {} {end}.", count(old.limit))
+    }));
+    text
 }
 
 pub fn overrides(overrides: &[Listed<Override>]) -> String {

@@ -68,7 +68,7 @@ pub enum Command {
 
 #[derive(Subcommand)]
 pub enum Override {
-    /// Set an override, in place of any earlier one; without attributes, for the whole rule
+    /// Set or schedule an override; without attributes, for the whole rule
     Set {
         #[command(flatten)]
         change: Change,
@@ -217,16 +217,16 @@ impl Command {
             }
             Self::Reset(whose) => {
                 let call = whose.remote.admin(Method::POST, "reset")?.with(&whose.body()?);
-                call.show(|Reset { reset }| {
-                    ensure!(!reset.is_empty(), NO_COUNTERS);
-                    Ok(format!("Reset under {}.", reset.join(", ")))
+                call.show(|done: Reset| {
+                    ensure!(!done.reset.is_empty() || !done.unused.is_empty(), NO_COUNTERS);
+                    Ok(describe::reset(&done))
                 })
                 .await
             }
             Self::Override(Override::Set { change, limit, start, end }) => {
                 let body = change.body(json!({"limit": limit, "start": start, "end": end}))?;
                 let call = change.remote.admin(Method::POST, "overrides")?.with(&body);
-                call.show(|set| Ok(describe::overrides(&[set]))).await
+                call.show(|set| Ok(describe::override_set(set))).await
             }
             Self::Override(Override::List(remote)) => {
                 let call = remote.admin(Method::GET, "overrides")?;

@@ -62,6 +62,43 @@ fn lists_show_what_was_set_until_it_is_taken_back() {
 }
 
 #[test]
+fn a_reset_says_where_there_was_nothing_to_reset() {
+    let server = Running::server(&mut weir(), &[]);
+    let at = server.at();
+    at.text("check /global user_id=alice");
+    at.text("check /per_region user_id=alice");
+    assert_eq!(
+        at.text("reset user_id=alice"),
+        "Reset under global, per_region. Nothing to reset under exact, regional_share.\n"
+    );
+    assert_eq!(
+        at.text("reset user_id=alice"),
+        "Nothing to reset under global, exact, regional_share, per_region.\n"
+    );
+}
+
+#[test]
+fn a_scheduled_override_leaves_the_one_in_force_and_a_replaced_one_is_named() {
+    let server = Running::server(&mut weir(), &[]);
+    let at = server.at();
+    let set = "override set --rule global user_id=alice --limit";
+    at.text(&format!("{set} 200"));
+    let later = at.json(&format!("{set} 300 --start 2099-01-01T00:00:00Z"));
+    assert_eq!(later["replaced"], json!(null));
+    assert_eq!(at.peek("global", "alice")["limit"], 200);
+
+    assert_has(&at.text(&format!("{set} 250")), "It replaces the override of 200 with no end.");
+    let limits = || {
+        let listed =
+            at.json("inspect --rule global user_id=alice")["counters"][0]["overrides"].take();
+        listed.as_array().unwrap().iter().map(|each| each["limit"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(limits(), [250, 300]);
+    at.text(&format!("override remove {}", id(&later)));
+    assert_eq!(limits(), [250]);
+}
+
+#[test]
 fn a_customers_text_cannot_steer_the_terminal_and_a_long_one_is_found_as_shown() {
     let server = Running::server(&mut weir(), &[]);
     let (at, long) = (server.at(), "x".repeat(300));

@@ -40,7 +40,7 @@ fn a_reset_forgives_the_usage_of_every_region() {
     for scope in SCOPES {
         eventually(&format!("{scope} shows all usage"), || used(west, scope) == each(1, 2, 3));
     }
-    assert_eq!(west.json("reset user_id=alice"), json!({"reset": SCOPES}));
+    assert_eq!(west.json("reset user_id=alice"), json!({"reset": SCOPES, "unused": []}));
     for scope in SCOPES {
         for at in demo.regions() {
             eventually(&format!("{scope} is reset"), || {
@@ -50,6 +50,17 @@ fn a_reset_forgives_the_usage_of_every_region() {
         }
         eventually(&format!("{scope} shows no usage"), || used(east, scope) == each(0, 0, 0));
     }
+}
+
+#[test]
+fn a_reset_counts_usage_that_only_another_region_has() {
+    let demo = Running::demo();
+    let [east, west, _] = demo.regions();
+    for scope in SCOPES {
+        east.text(&format!("check /{scope} user_id=alice"));
+        eventually(&format!("{scope} shows it"), || used(west, scope) == each(1, 0, 0));
+    }
+    assert_eq!(west.json("reset user_id=alice"), json!({"reset": SCOPES, "unused": []}));
 }
 
 #[test]

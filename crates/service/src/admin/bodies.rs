@@ -22,8 +22,19 @@ pub struct Events {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Reset {
-    /// The rules under which the customer was reset.
+    /// The rules under which the customer's usage was forgiven.
     pub reset: Vec<Arc<str>>,
+    /// The rules under which they had none.
+    pub unused: Vec<Arc<str>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct OverrideSet {
+    pub id: String,
+    #[serde(flatten)]
+    pub entry: Override,
+    /// The override with the same start that this one took the place of.
+    pub replaced: Option<Override>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -1,6 +1,5 @@
 //! Resets, overrides and bans. Each reaches every region, and is logged where it was made.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,16 +7,20 @@ use serde_json::json;
 use utoipa::ToSchema;
 use weir_api::{Attributes, MAX_AMOUNT};
 use weir_core::ban::Sentence;
+use weir_core::cell::Cell;
+use weir_core::replication::Ledger;
 use weir_core::rules::{Request, Terms, parse_duration};
-use weir_core::{Key, Millis, Sharing, Spec};
+use weir_core::{Key, Millis, Regions, Sharing, Spec};
 
 use super::whose::parse_id;
-use super::{BanRecord, Errand, Override, Whose};
+use super::{BanRecord, Errand, Override, OverrideSet, Reset, Whose};
 use crate::bulletin::{Notice, ban_id};
 use crate::privacy::Customer;
 use crate::{Limiter, Refusal};
 
 const MAX_REASON_BYTES: usize = 500;
+/// Of one customer or rule. Each check looks through them.
+const MAX_OVERRIDES: usize = 32;
 const MAX_LISTED: usize = 10_000;
 /// Long enough for a server to hear of a change that another in its region has made.
 const NEWS_ARRIVES: Duration = Duration::from_millis(500);
@@ -66,7 +69,7 @@ pub struct Listed<T> {
 }
 
 impl<T> Listed<T> {
-    pub(super) fn new(id: Key, entry: T) -> Self {
+    pub(crate) fn new(id: Key, entry: T) -> Self {
         Self { id: id.to_string(), entry }
     }
 }
@@ -105,22 +108,31 @@ fn reason(reason: Option<&String>) -> Result<Option<String>, Refusal> {
     Ok(reason.cloned())
 }
 
+/// Whether any region has usage on a shared counter. An `exact` one's load is only this region's.
+fn is_used(cell: &Cell, regions: &Regions) -> bool {
+    let (own, slot) = (regions.own_id(), cell.time / cell.spec.slot());
+    let ledger = Ledger::of(cell, own).with_own(cell, own);
+    let first = if cell.spec.meter.is_fixed() { slot } else { slot.saturating_sub(1) };
+    let has_used = |region| (first..=slot).any(|slot| ledger.used_by(regions.id(region), slot) > 0);
+    cell.load(cell.spec.capacity as i64) > 0 || (0..regions.count()).any(has_used)
+}
+
 impl Limiter {
-    /// Forgives a customer's usage and debt in every region. Returns the rules that it did so for.
-    pub async fn reset(&self, whose: &Whose<'_>) -> Result<Vec<Arc<str>>, Refusal> {
+    /// Forgives a customer's usage and debt in every region.
+    pub async fn reset(&self, whose: &Whose<'_>) -> Result<Reset, Refusal> {
         let (policy, check) = (self.service.policy.load_full(), whose.check());
-        let request = Request::new(&check);
+        let (request, regions) = (Request::new(&check), &self.service.regions);
         let found = self.counters_of(&policy, whose.rule.as_deref(), &request).await?;
-        let mut local = Vec::new();
+        let (mut local, mut used) = (Vec::new(), Vec::new());
         for (part, customer) in &found {
             let key = part.claim.key;
+            let mut read = self.store.shard(key).read(&[key]).await?;
             // Under the counter's own terms: support does not know the customer's tier.
-            match self.store.shard(key).read(&[key]).await?.cells.pop().flatten() {
+            match read.cells.pop().flatten() {
                 _ if part.claim.terms.spec.sharing == Sharing::Local => local.push(key),
                 Some(cell) => {
-                    self.store
-                        .adjust(key, cell.spec, &self.service.regions, |draft| draft.reset())
-                        .await?
+                    used.extend(is_used(&cell.at(read.now), regions).then_some(key));
+                    self.store.adjust(key, cell.spec, regions, |draft| draft.reset()).await?
                 }
                 None => {}
             }
@@ -128,9 +140,19 @@ impl Limiter {
             tracing::info!(rule = &*part.rule.name, customer = %json!(customer), "reset a counter");
         }
         if !local.is_empty() {
-            self.send_errand(Errand { reset: true, keys: local }).await?;
+            let errand = self.send_errand(Errand { reset: true, keys: local.clone() }).await?;
+            let answers = self.await_errand(errand).await;
+            for (index, key) in local.into_iter().enumerate() {
+                // A region that has not answered may have usage, and will forgive it.
+                let mut loads = answers.iter().map(|answer| answer.as_ref()?.0.get(index));
+                used.extend(loads.any(|load| load != Some(&0)).then_some(key));
+            }
         }
-        Ok(found.iter().map(|(part, _)| part.rule.name.clone()).collect())
+        let rules = |is_used| {
+            let parts = found.iter().filter(|(part, _)| used.contains(&part.claim.key) == is_used);
+            parts.map(|(part, _)| part.rule.name.clone()).collect()
+        };
+        Ok(Reset { reset: rules(true), unused: rules(false) })
     }
 
     async fn one_customer(
@@ -151,8 +173,9 @@ impl Limiter {
         Ok((part.claim.customer, customer))
     }
 
-    /// It replaces any earlier override of the same rule and customer. Counts are kept.
-    pub async fn set_override(&self, set: &SetOverride<'_>) -> Result<Listed<Override>, Refusal> {
+    /// It replaces only an override of the same rule and customer that has the same start, or like
+    /// it has none. Counts are kept.
+    pub async fn set_override(&self, set: &SetOverride<'_>) -> Result<OverrideSet, Refusal> {
         let (policy, now) = (self.service.policy.load_full(), self.store.now());
         let rule = &policy.rules.all()[policy.position(&set.rule)?];
         if set.limit > MAX_AMOUNT {
@@ -161,7 +184,7 @@ impl Limiter {
         Terms::new(&rule.definition, set.limit, &self.service.regions)
             .map_err(|(field, cause)| Refusal::Input(format!("limit: a {field} {cause}")))?;
         // An empty value is a mistake, and must not turn one customer's override into everyone's.
-        let (id, customer) = match set.attributes == Attributes::default() {
+        let (owner, customer) = match set.attributes == Attributes::default() {
             true => (rule.own_key, None),
             false => self
                 .one_customer(&set.rule, &set.attributes)
@@ -175,14 +198,27 @@ impl Limiter {
             rule: set.rule.clone(),
             customer,
             limit: set.limit,
-            start_ms,
+            set_ms: now,
+            start_ms: start_ms.filter(|start| *start > now),
             end_ms,
             reason: reason(set.reason.as_ref())?,
         };
+        let id = entry.counterpart(owner);
+        let others = self.service.bulletin.overrides_of(owner, now);
+        let replaced = others.iter().find(|other| other.entry.start_ms == entry.start_ms);
+        if replaced.is_none() && others.len() >= MAX_OVERRIDES {
+            return Err(Refusal::Input(format!(
+                "start: there are already {MAX_OVERRIDES} overrides in force or to come here; take one back"
+            )));
+        }
         self.post(id, Notice::Override(entry.clone()), end_ms.unwrap_or(now + Spec::MAX_PERIOD))
             .await?;
         tracing::info!(%id, change = %json!(entry), "set an override");
-        Ok(Listed::new(id, entry))
+        Ok(OverrideSet {
+            id: id.to_string(),
+            entry,
+            replaced: replaced.map(|old| old.entry.clone()),
+        })
     }
 
     pub async fn set_ban(&self, set: &SetBan<'_>) -> Result<Listed<BanRecord>, Refusal> {

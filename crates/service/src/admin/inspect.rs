@@ -143,9 +143,6 @@ impl Limiter {
         let merged = cell.as_ref().and_then(|cell| cell.merged.as_deref());
         let debt = merged.map_or(0, |merged| merged.debt + merged.excess);
         let listed = |id| service.bulletin.read(id, |notice| Some((id, notice.clone())));
-        let as_override = |(id, notice)| {
-            if let Notice::Override(entry) = notice { Some(Listed::new(id, entry)) } else { None }
-        };
         let as_ban = |(id, notice)| {
             if let Notice::Ban(entry) = notice { Some(Listed::new(id, entry)) } else { None }
         };
@@ -172,8 +169,7 @@ impl Limiter {
             }),
             overrides: [part.claim.customer, part.rule.own_key]
                 .into_iter()
-                .filter_map(listed)
-                .filter_map(as_override)
+                .flat_map(|owner| service.bulletin.overrides_of(owner, read.now))
                 .collect(),
             ban: listed(ban_id(part.claim.customer))
                 .filter(|_| part.banned.is_some())

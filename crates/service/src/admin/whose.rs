@@ -120,9 +120,8 @@ impl Limiter {
         let event = events.iter().find(|event| is_theirs(&event.rule, &event.customer));
         event.and_then(|event| parse_id(&event.customer_id)).or_else(|| {
             let mut keys = self.service.bulletin.collect(|note, notice| match notice {
-                Notice::Override(entry) => {
-                    is_theirs(&entry.rule, entry.customer.as_ref()?).then_some(note.id)
-                }
+                Notice::Override(entry) => is_theirs(&entry.rule, entry.customer.as_ref()?)
+                    .then(|| entry.counterpart(note.id)),
                 // `ban_id` is its own inverse.
                 Notice::Ban(entry) => {
                     is_theirs(&entry.rule, &entry.customer).then(|| ban_id(note.id))

@@ -15,7 +15,7 @@ use super::answer::{Problem, json};
 use super::body::{self, MAX_BODY_BYTES, Payload};
 use super::guard::{Token, require_token};
 use crate::Limiter;
-use crate::admin::{Bans, Events, Kind, Overrides, Removed, Reset, Search};
+use crate::admin::{Bans, Events, Kind, Overrides, Removed, Search};
 
 const PAGE: &str = include_str!("../../page/index.html");
 const HTML: &str = "text/html; charset=utf-8";
@@ -115,7 +115,7 @@ async fn inspect(limiter: Shared, call: Request) -> Answer {
 }
 
 async fn reset(limiter: Shared, call: Request) -> Answer {
-    Ok(json(&Reset { reset: limiter.reset(&payload(call).await?.parse()?).await? }))
+    Ok(json(&limiter.reset(&payload(call).await?.parse()?).await?))
 }
 
 async fn set_override(limiter: Shared, call: Request) -> Answer {

@@ -11,8 +11,8 @@ use weir_api::{Adjustment, Batch, Check, Decision, Feedback, Problem};
 
 use super::answer;
 use crate::admin::{
-    BanRecord, Bans, Events, Inspection, Listed, Override, Overrides, Removed, Reset, Search,
-    SetBan, SetOverride, Status, Whose,
+    BanRecord, Bans, Events, Inspection, Listed, Override, OverrideSet, Overrides, Removed, Reset,
+    Search, SetBan, SetOverride, Status, Whose,
 };
 
 pub fn route() -> Router {
@@ -183,11 +183,9 @@ impl Description {
         // `Listed` refers to what it holds without naming it among its parts.
         self.named::<Override>();
         self.named::<BanRecord>();
-        let listed = self.inline::<Listed<Override>>();
-        self.post_for::<SetOverride>(
+        self.post::<SetOverride, OverrideSet>(
             "/admin/api/overrides setOverride",
             "Give a customer or a rule another limit",
-            listed,
         );
         let listed = self.inline::<Listed<BanRecord>>();
         self.post_for::<SetBan>("/admin/api/bans setBan", "Shut a customer out", listed);

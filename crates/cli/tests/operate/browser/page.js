@@ -110,6 +110,8 @@ story("a key with markup stays text through look-up, override, ban and reset", a
   await change(card, "Reset");
   const { limit, remaining } = await peek();
   assert.deepEqual([limit, remaining], [100, 100]);
+  await change(card, "Reset");
+  await page.getByText("There was nothing to reset.").waitFor();
 });
 
 story("a secret is searched for by its value, and shown and reset by its fingerprint", async (page) => {
