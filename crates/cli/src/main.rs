@@ -60,11 +60,19 @@ fn main() -> ExitCode {
     };
     outcome.map_or_else(
         |error| {
+            if let Some(usage) = error.downcast_ref::<clap::Error>() {
+                usage.exit();
+            }
             eprintln!("{error:#}");
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+/// A mistake in the arguments that clap cannot see. It exits with 2, like those that clap can.
+fn usage(cause: impl std::fmt::Display) -> anyhow::Error {
+    clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{cause}\n")).into()
 }
 
 /// Every runtime has one thread: a check that stays on its core is faster than one that may be stolen.

@@ -35,7 +35,9 @@ impl Args {
         if !self.choice.list && self.choice.scenario.as_deref() == Some(ADAPTIVE[0]) {
             let seed = self.choice.overrides.seed;
             if self.choice.overrides != (Overrides { seed, ..Overrides::default() }) {
-                bail!("of the changes to a scenario, `adaptive` takes only --seed");
+                return Err(crate::usage(
+                    "of the changes to a scenario, `adaptive` takes only --seed",
+                ));
             }
             return Ok(self.output.write(&Setup::default().simulate(seed.unwrap_or(1)))?);
         }

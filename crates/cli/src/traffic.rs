@@ -26,7 +26,8 @@ impl Traffic {
             Ok(if let Some(token) = token { client.with_token(token.trim()) } else { client })
         };
         // `weir skew` measures its own rules, which must have no other traffic.
-        let rules = rules.all().iter().filter(|rule| !rule.name.starts_with("skew-"));
+        let rules =
+            rules.all().iter().filter(|rule| !rule.name.starts_with(weir_experiment::SKEW_RULES));
         Ok(Self {
             rules: rules.take(MAX_RULES).map(|rule| rule.definition.clone()).collect(),
             regions: urls.iter().map(client).collect::<Result<_>>()?,

@@ -39,9 +39,16 @@ impl ScenarioArgs {
     }
 
     /// The same, and the list also has these names and descriptions.
-    pub fn choose_or_list(&self, simulated: &[[&str; 2]]) -> Result<Option<Scenario>, Error> {
+    pub fn choose_or_list(
+        &self,
+        simulated: &[[&'static str; 2]],
+    ) -> Result<Option<Scenario>, Error> {
         if !self.list {
-            return Ok(Some(self.load(&self.overrides)?));
+            let mut loaded = self.load(&self.overrides);
+            if let Err(LoadError::Unknown { names, .. }) = &mut loaded {
+                names.extend(simulated.iter().map(|[name, _]| name));
+            }
+            return Ok(Some(loaded?));
         }
         let mut rows = vec![vec!["scenario".to_owned(), "what happens".to_owned()]];
         for name in built_in_names() {

@@ -16,7 +16,7 @@ mod scenario;
 pub mod text;
 
 pub use command::{Error, OutputArgs, Render, ScenarioArgs, progress};
-pub use live::{LiveError, SkewArgs};
+pub use live::{LiveError, SKEW_RULES, SkewArgs};
 pub use load::{LoadError, Overrides, Span, built_in_names};
 pub use reference::{Audit, Limiter, audit, central};
 pub use report::{ADAPTIVE, AdaptiveReport, Counts, Measures, Mode, Percentiles, Report, Second};

@@ -1,7 +1,5 @@
 //! How numbers, times and users' text are shown to people.
 
-use std::time::Duration;
-
 /// One line, without the characters that steer a terminal or make XML invalid.
 pub fn plain(text: &str) -> String {
     let gap = |c: char| c.is_whitespace() || c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
@@ -13,9 +11,20 @@ pub fn count(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
-/// `90000` as `1m 30s`.
+/// In the units of a rules file.
+///
+/// ```
+/// # use weir_experiment::text::time;
+/// assert_eq!([0, 90_000, 86_400_000, 400 * 86_400_000 + 5].map(time), ["0s", "1m 30s", "1d", "400d 5ms"]);
+/// ```
 pub fn time(ms: u64) -> String {
-    humantime::format_duration(Duration::from_millis(ms)).to_string()
+    let (mut rest, mut parts) = (ms, Vec::new());
+    for unit in [86_400_000, 3_600_000, 60_000, 1000, 1] {
+        let part = rest - rest % unit;
+        parts.extend((part > 0).then(|| weir_core::rules::show_duration(part)));
+        rest -= part;
+    }
+    if parts.is_empty() { "0s".into() } else { parts.join(" ") }
 }
 
 /// `0.5` as `50.0%`, and a ratio with nothing to divide by as a dash.

@@ -103,7 +103,7 @@ fn a_mistake_names_its_file_line_and_cause() {
         ("rule: {window: 0}", "s.yaml:2: the time must be at least 1ms"),
         ("rule: {algorithm: gcra}", "s.yaml:2: \"gcra\" is not an algorithm: use sliding_counter,"),
         ("duration: soon", "s.yaml:2: \"soon\" is not a time"),
-        ("duration: 31d", "s.yaml:2: a time can be at most 30days"),
+        ("duration: 31d", "s.yaml:2: a time can be at most 30d"),
         ("duration: 1d", "s.yaml:1: the traffic makes about 8,640,000 checks, more than the limit"),
         ("regions: [name: a]", "s.yaml:2: a scenario has 3 to 20 regions, not 1"),
         ("regions: [name: a, name: b, name: A]", "s.yaml:2: the region \"A\" is named twice"),
@@ -165,7 +165,7 @@ fn a_traces_mistake_names_its_own_line() {
         ("time;region\n1;us-east", "t.csv:1: the first row must name the columns"),
         ("time,region\r\n\r\n1,us-east\r\n\r\n2,mars", "t.csv:5: \"mars\" is not one of"),
         ("time,region\n1,5,us-east", "t.csv:2: the row has 3 cells for 2 columns"),
-        ("time,region\n1800000000,us-east", "t.csv:2: a time can be at most 30days; times count"),
+        ("time,region\n1800000000,us-east", "t.csv:2: a time can be at most 30d; times count"),
         ("time,region\n", "t.csv:1: the trace has no rows"),
     ];
     for (csv, expected) in mistakes {

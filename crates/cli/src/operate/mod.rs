@@ -15,6 +15,7 @@ use weir_api::Decision;
 use weir_core::rules::parse_amount;
 use weir_service::admin::{Bans, Events, Inspection, Overrides, Removed, Reset};
 
+use crate::usage;
 use remote::Remote;
 
 /// Apart from a failure (1) and a mistake in the arguments (2).
@@ -152,9 +153,14 @@ impl Attributes {
             let (name, value) = pair.split_once('=').unwrap_or_default();
             ensure!(
                 !name.is_empty() && !value.is_empty(),
-                "attribute {place} needs a name and a value; write it as user_id=alice"
+                usage(format!(
+                    "attribute {place} needs a name and a value; write it as user_id=alice"
+                ))
             );
-            ensure!(all.insert(name, value).is_none(), "the attribute {name} is given twice");
+            ensure!(
+                all.insert(name, value).is_none(),
+                usage(format!("the attribute {name} is given twice"))
+            );
         }
         Ok(all)
     }
@@ -179,7 +185,7 @@ impl Withdrawal {
     async fn run(self, list: &str, done: &str) -> Result<()> {
         ensure!(
             !self.id.is_empty() && self.id.bytes().all(|byte| byte.is_ascii_hexdigit()),
-            "that is not an id; `list` shows them"
+            usage("that is not an id; `list` shows them")
         );
         let call = self.remote.admin(Method::DELETE, &format!("{list}/{}", self.id))?;
         call.show(|answer: Removed| Ok(format!("{done} {}.", answer.removed))).await
@@ -195,7 +201,9 @@ impl Command {
             Self::Check { endpoint, attributes, method, cost, rules, remote } => {
                 ensure!(
                     endpoint.starts_with('/') || !endpoint.contains('='),
-                    "the request's path comes first, as in `weir check /api/v1/messages user_id=alice`"
+                    usage(
+                        "the request's path comes first, as in `weir check /api/v1/messages user_id=alice`"
+                    )
                 );
                 let attributes = attributes.by_name()?;
                 let body = json!({"endpoint": endpoint, "method": method, "attributes": attributes, "cost": cost, "rules": rules});
@@ -210,7 +218,7 @@ impl Command {
             Self::Inspect(whose) => {
                 let call = whose.remote.admin(Method::POST, "inspect")?.with(&whose.body()?);
                 call.show(|found: Inspection| {
-                    ensure!(!found.counters.is_empty(), NO_COUNTERS);
+                    ensure!(!found.counters.is_empty(), usage(NO_COUNTERS));
                     Ok(describe::inspection(&found))
                 })
                 .await
@@ -218,7 +226,7 @@ impl Command {
             Self::Reset(whose) => {
                 let call = whose.remote.admin(Method::POST, "reset")?.with(&whose.body()?);
                 call.show(|done: Reset| {
-                    ensure!(!done.reset.is_empty() || !done.unused.is_empty(), NO_COUNTERS);
+                    ensure!(!done.reset.is_empty() || !done.unused.is_empty(), usage(NO_COUNTERS));
                     Ok(describe::reset(&done))
                 })
                 .await

@@ -10,6 +10,8 @@ use serde_json::Value;
 use weir_api::Problem;
 use weir_experiment::text::plain;
 
+use crate::usage;
+
 /// Above the longest that a check may wait to borrow.
 const DEADLINE: Duration = Duration::from_secs(15);
 const ADMIN_TOKEN: &str = "WEIR_ADMIN_TOKEN";
@@ -111,7 +113,10 @@ fn explain(status: StatusCode, detail: &str, variable: &str) -> anyhow::Error {
             )
         }
         StatusCode::SERVICE_UNAVAILABLE => anyhow!("{detail}; try again, or ask another region"),
-        _ if detail.starts_with("rule") => anyhow!("{detail}; `weir status` lists the rules"),
+        StatusCode::BAD_REQUEST if detail.starts_with("rule") => {
+            usage(format!("{detail}; `weir status` lists the rules"))
+        }
+        StatusCode::BAD_REQUEST => usage(detail),
         _ => anyhow!("{detail}"),
     }
 }

@@ -1,5 +1,6 @@
 //! `weir status`, for people to read.
 
+use weir_experiment::SKEW_RULES;
 use weir_experiment::text::{count, time};
 use weir_service::admin::{Point, RegionStatus, RuleStatus, Status};
 
@@ -91,7 +92,15 @@ fn rules(status: &Status) -> String {
         ]
     };
     let headings = ["rule", "key", "limit", "scope", ">allowed", ">denied", "notes"];
-    table(&headings, status.rules.iter().map(row), "There are no rules.")
+    let (idle, shown): (Vec<_>, Vec<_>) = status.rules.iter().partition(|rule| {
+        rule.name.starts_with(SKEW_RULES)
+            && checks(status, |point| point.rule == rule.name) == ["0", "0"]
+    });
+    let mut text = table(&headings, shown.into_iter().map(row), "There are no rules of your own.");
+    if !idle.is_empty() {
+        text += &format!("\nIdle rules for `weir skew`, which --json lists: {}.", idle.len());
+    }
+    text
 }
 
 fn notes(rule: &RuleStatus) -> String {

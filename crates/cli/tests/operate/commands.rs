@@ -41,6 +41,26 @@ fn status_shows_regions_rules_and_the_most_throttled() {
 }
 
 #[test]
+fn status_lists_only_those_rules_for_skew_that_are_in_use() {
+    let rules = "- {name: daily, limit: 9, window: 24h}
+- {name: skew-busy, endpoint: /busy, limit: 9, window: 1}
+- {name: skew-idle, endpoint: /idle, limit: 9, window: 1}";
+    let demo = Running::demo_with(&mut weir(), rules, &[]);
+    assert_has(&demo.at().text("check /busy --rule daily"), "of 9 per 1d.");
+    demo.at().text("check /busy");
+    eventually("the busy rule shows", || demo.at().text("status").contains("\nskew-busy "));
+    let status = demo.at().text("status");
+    assert!(!status.contains("skew-idle"), "{status}");
+    assert_has(&status, "Idle rules for `weir skew`, which --json lists: 1.");
+}
+
+#[test]
+fn a_misspelt_scenario_is_answered_with_all_that_the_command_can_run() {
+    assert_has(&run(weir().args(["simulate", "adaptiv"])).err, ", adaptive\n");
+    assert!(!run(weir().args(["skew", "adaptiv"])).err.contains("adaptive"));
+}
+
+#[test]
 fn lists_show_what_was_set_until_it_is_taken_back() {
     let server = Running::server(&mut weir(), &[]);
     let at = server.at();
@@ -128,7 +148,7 @@ fn errors_say_what_to_do_next() {
         ("override remove ../bans", "`list` shows them"),
     ] {
         let ran = at.run(line);
-        assert_eq!((ran.code, &*ran.out), (1, ""), "{line}");
+        assert_eq!((ran.code, &*ran.out), (2, ""), "{line}");
         assert_has(&ran.err, advice);
     }
     assert_has(

@@ -15,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use weir_client::Client;
 
 pub use error::LiveError;
+pub use probe::SKEW_RULES;
 
 use crate::command::print;
 use crate::load::find_region;

@@ -5,6 +5,9 @@ use weir_client::{Check, Quota};
 use super::{LiveError, Target};
 use crate::{Algorithm, Rule, Scenario, Scope, text};
 
+/// How the names of the rules for `weir skew` start.
+pub const SKEW_RULES: &str = "skew-";
+
 pub fn endpoint(scope: Scope, algorithm: Algorithm) -> String {
     format!("/skew/{scope}/{algorithm}")
 }
@@ -18,7 +21,7 @@ pub fn rules_file(scenario: &Scenario) -> String {
     let mut lines = vec![format!("# Rules for `weir skew`: {}", text::plain(&scenario.name))];
     for &scope in &scenario.scopes {
         lines.extend([
-            format!("- name: skew-{scope}-{algorithm}"),
+            format!("- name: {SKEW_RULES}{scope}-{algorithm}"),
             format!("  endpoint: {}", endpoint(scope, algorithm)),
             format!("  key: {KEY}"),
             format!("  limit: {limit}"),

@@ -39,11 +39,8 @@ const DEFAULT_WINDOWS: f64 = 30.0;
 /// Why a scenario could not be loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
-    #[error(
-        "{0:?} is neither a file nor a built-in scenario; those are {names}",
-        names = built_in_names().collect::<Vec<_>>().join(", ")
-    )]
-    Unknown(String),
+    #[error("{given:?} is neither a file nor a built-in scenario; those are {}", .names.join(", "))]
+    Unknown { given: String, names: Vec<&'static str> },
     #[error("cannot read {path}: {error}")]
     Unreadable { path: PathBuf, error: io::Error },
     #[error("{path}:{line}: {cause}")]

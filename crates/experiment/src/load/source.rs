@@ -51,7 +51,10 @@ impl Source {
             return Ok(Self { path: format!("{name}.yaml").into(), built_in: true });
         }
         if !Path::new(name_or_path).exists() {
-            return Err(LoadError::Unknown(name_or_path.to_owned()));
+            return Err(LoadError::Unknown {
+                given: name_or_path.to_owned(),
+                names: built_in_names().collect(),
+            });
         }
         Ok(Self { path: name_or_path.into(), built_in: false })
     }
