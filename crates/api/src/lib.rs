@@ -1,5 +1,6 @@
 //! What goes over Weir's HTTP API: requests, answers and rate limit headers.
 
+mod address;
 mod decision;
 mod headers;
 mod read;
@@ -7,6 +8,7 @@ mod request;
 #[cfg(feature = "openapi")]
 mod schema;
 
+pub use address::{forwarded_client, parse_address};
 pub use decision::{Adjustment, Decision, Problem, Quota, Reason};
 pub use headers::{HEADER_NAMES, write_headers};
 pub use request::{Attributes, Batch, Check, Feedback};

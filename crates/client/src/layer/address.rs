@@ -6,6 +6,7 @@ use std::sync::Once;
 use axum::extract::ConnectInfo;
 use axum::http::request::Parts;
 use ipnet::IpNet;
+use weir_api::forwarded_client;
 
 /// The nearest hop that is not a trusted proxy. The caller may have made up any hop beyond it.
 pub fn of_caller(request: &Parts, trusted: &[IpNet]) -> Option<String> {
@@ -18,23 +19,10 @@ pub fn of_caller(request: &Parts, trusted: &[IpNet]) -> Option<String> {
         });
         return None;
     };
-    let is_trusted = |hop: &str| {
-        let address = hop.parse().or_else(|_| hop.parse().map(|socket: SocketAddr| socket.ip()));
-        address.is_ok_and(|address: IpAddr| {
-            trusted.iter().any(|range| range.contains(&address.to_canonical()))
-        })
-    };
-    let lines = request.headers.get_all("x-forwarded-for").iter();
-    let hops = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b','));
-    let mut hops = hops.map(<[u8]>::trim_ascii).filter(|hop| !hop.is_empty());
-
-    let mut caller = peer.ip().to_string();
-    while is_trusted(&caller)
-        && let Some(hop) = hops.next_back()
-    {
-        caller = String::from_utf8_lossy(hop).into_owned();
-    }
-    Some(caller)
+    let is_trusted = |hop: IpAddr| trusted.iter().any(|range| range.contains(&hop.to_canonical()));
+    let lines = request.headers.get_all("x-forwarded-for").iter().map(|line| line.as_bytes());
+    let forwarded = is_trusted(peer.ip()).then(|| forwarded_client(lines, is_trusted)).flatten();
+    Some(forwarded.map_or_else(|| peer.ip().to_string(), Into::into))
 }
 
 #[cfg(test)]

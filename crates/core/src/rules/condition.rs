@@ -4,8 +4,9 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde::Serialize;
+use weir_api::parse_address;
 
-use super::address::{self, IP_ADDRESS};
+use super::address::IP_ADDRESS;
 use super::{Mistake, Node};
 
 /// A `when` or an `unless`: any one mapping will do, if each of its attributes matches.
@@ -26,7 +27,7 @@ impl Allowed {
             let text = item.text()?;
             let range = text
                 .split_once('/')
-                .and_then(|(start, length)| Some((address::parse(start)?, start, length)));
+                .and_then(|(start, length)| Some((parse_address(start)?, start, length)));
             if let Some((first, start, length)) = range {
                 // An IPv4 range in IPv6's spelling has 96 more bits in front.
                 let mapped = if first.is_ipv4() && start.contains(':') { 96 } else { 0 };
@@ -38,7 +39,7 @@ impl Allowed {
                 );
             } else if attribute != IP_ADDRESS {
                 allowed.values.insert(text.into());
-            } else if let Some(address) = address::parse(text) {
+            } else if let Some(address) = parse_address(text) {
                 allowed.ranges.push(address.into());
             } else if text.starts_with(|first: char| first.is_ascii_digit()) {
                 return Err(item.mistake(format!(
@@ -58,7 +59,7 @@ impl Allowed {
             self.ranges[..after].last().is_some_and(|range| range.contains(&address))
         };
         self.values.contains(value)
-            || !self.ranges.is_empty() && address::parse(value).is_some_and(in_range)
+            || !self.ranges.is_empty() && parse_address(value).is_some_and(in_range)
     }
 }
 

@@ -24,7 +24,7 @@ mod set;
 mod values;
 mod yaml;
 
-pub use address::{key as address_key, parse as parse_address};
+pub use address::key as address_key;
 pub use calendar::Calendar;
 pub use definition::{Algorithm, Definition, OnMissing, OnStoreFailure, Scope, Window};
 pub use fields::field_names;

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use serde_json::json;
 use weir_api::Check;
-use weir_core::rules::Request;
+use weir_core::rules::{Request, address_key};
 
 use crate::{parse, seeded};
 
@@ -74,6 +74,16 @@ fn conditions_take_values_and_ranges() {
         &["other", "7", "1.1", ""],
         &["acme", "007", "true", "1.10"],
     );
+}
+
+#[test]
+fn leading_zeros_do_not_make_another_address() {
+    for padded in ["001.0.3.10", "1.000.003.010", "01.0.3.010:080", "[::ffff:001.00.3.10]:80"] {
+        assert_eq!(address_key(padded), "1.0.3.10", "{padded}");
+    }
+    for other in ["01.2.3", "01.2.3.4.5", "01.2.3.0256", "é.01"] {
+        assert_eq!(address_key(other), other);
+    }
 }
 
 #[test]

@@ -1,15 +1,13 @@
 //! `/v1/forward-auth` and `/v1/auth-request`: checks that a proxy describes in headers.
 
 use std::borrow::Cow;
-use std::net::IpAddr;
 use std::time::Instant;
 
 use axum::body::Body;
 use axum::response::Response;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use ipnet::IpNet;
-use weir_api::Check;
-use weir_core::rules::parse_address;
+use weir_api::{Check, forwarded_client};
 
 use super::answer::{self, Problem};
 use super::front::Api;
@@ -62,21 +60,9 @@ impl Gateway {
         Ok(check)
     }
 
-    /// The rightmost address that is not a trusted proxy's: all to its left are the client's own
-    /// words. If every one is trusted, the leftmost.
     fn client<'a>(&self, headers: &'a HeaderMap) -> Option<Cow<'a, str>> {
-        let is_trusted =
-            |hop: IpAddr| self.trusted_proxies.iter().any(|range| range.contains(&hop));
-        let lines = headers.get_all(FOR).into_iter().rev();
-        let hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','));
-        let mut client = None;
-        for hop in hops.map(<[u8]>::trim_ascii).filter(|hop| !hop.is_empty()) {
-            let hop = client.insert(String::from_utf8_lossy(hop));
-            if self.trusted_proxies.is_empty() || !parse_address(hop).is_some_and(is_trusted) {
-                break;
-            }
-        }
-        client
+        let lines = headers.get_all(FOR).into_iter().map(HeaderValue::as_bytes);
+        forwarded_client(lines, |hop| self.trusted_proxies.iter().any(|range| range.contains(&hop)))
     }
 }
 
