@@ -173,6 +173,19 @@ fn errors_say_what_to_do_next() {
 }
 
 #[tokio::test]
+async fn the_description_has_the_routes_of_envoys_service_and_an_example_that_works() {
+    let server = Running::server(&mut weir(), &[]);
+    let (client, url) = (reqwest::Client::builder().no_proxy().build().unwrap(), server.at().url());
+    let document = client.get(format!("{url}/openapi.json")).send().await.unwrap();
+    let paths = document.json::<serde_json::Value>().await.unwrap()["paths"].take();
+    assert_eq!(paths["/healthcheck"]["get"]["operationId"], "healthcheck");
+    let body = &paths["/json"]["post"]["requestBody"]["content"]["application/json"];
+    let call = client.post(format!("{url}/json")).json(&body["schema"]["examples"][0]);
+    let answer: serde_json::Value = call.send().await.unwrap().json().await.unwrap();
+    assert_eq!(answer["overallCode"], "OK");
+}
+
+#[tokio::test]
 async fn an_empty_value_does_not_make_an_override_everyones() {
     let server = Running::server(&mut weir(), &[]);
     let client = reqwest::Client::builder().no_proxy().build().unwrap();

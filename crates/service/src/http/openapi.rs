@@ -65,7 +65,7 @@ impl Description {
             "responses": {"200": ok, "503": problem("The server or its store cannot do this now")},
         });
         let (tag, security) = match path.split('/').nth(1) {
-            Some("v1") => ("checks", json!([{"apiToken": []}, {"tokenHeader": []}, {}])),
+            Some("v1" | "json") => ("checks", json!([{"apiToken": []}, {"tokenHeader": []}, {}])),
             Some("admin") => ("admin", json!([{"adminToken": []}, {"tokenHeader": []}])),
             _ => return operation,
         };
@@ -149,10 +149,63 @@ impl Description {
         }
     }
 
+    /// Written out, because protobuf's JSON mapping is looser than the messages' types.
+    fn envoy(&mut self) {
+        let object = |fields| json!({"type": "object", "properties": fields});
+        let list = |item| json!({"type": ["array", "null"], "items": item});
+        let (text, number) =
+            (json!({"type": ["string", "null"]}), json!({"type": ["integer", "string", "null"]}));
+        let pairs = list(object(json!({"key": text, "value": text})));
+        let limit = json!({
+            "type": ["object", "null"],
+            "properties": {"requestsPerUnit": number, "unit": number},
+        });
+        let descriptor = object(json!({
+            "entries": pairs,
+            "limit": limit,
+            "hitsAddend": number,
+            "isNegativeHits": {"type": ["boolean", "null"]},
+        }));
+        let request = json!({
+            "type": "object",
+            "description": "Envoy's RateLimitRequest. Names may also be in snake case.",
+            "required": ["domain", "descriptors"],
+            "properties": {
+                "domain": {"type": "string", "minLength": 1},
+                "descriptors": {"type": "array", "minItems": 1, "items": descriptor},
+                "hitsAddend": number,
+            },
+            "examples": [{"domain": "edge", "descriptors": [{"entries": [{"key": "user_id", "value": "alice"}]}]}],
+        });
+        let code = json!({"enum": ["OK", "OVER_LIMIT"]});
+        let status = object(json!({
+            "code": code,
+            "currentLimit": object(json!({"name": text, "requestsPerUnit": number, "unit": text})),
+            "limitRemaining": number,
+            "durationUntilReset": text,
+        }));
+        let answer = object(json!({
+            "overallCode": code,
+            "statuses": list(status),
+            "responseHeadersToAdd": pairs,
+            "dynamicMetadata": {"type": "object"},
+        }));
+        let summary = "Envoy's ShouldRateLimit, in JSON";
+        let operation = self.json("post /json shouldRateLimit", summary, answer.clone());
+        operation["requestBody"] =
+            json!({"required": true, "content": content("application/json", request)});
+        operation["responses"]["429"] = response("Over a limit", "application/json", answer);
+    }
+
     fn probes(&mut self) {
         let text = || response("The answer", "text/plain", json!({"type": "string"}));
         self.add("get /healthz alive", "Whether the process is alive", text());
         self.add("get /readyz ready", "Whether it is ready for checks", text());
+        self.add(
+            "get /healthcheck healthcheck",
+            "Readiness, as envoyproxy/ratelimit reports it",
+            text(),
+        )["responses"]["500"] = json!({"description": "Not ready"});
         self.add("get /metrics metrics", "Prometheus metrics", text());
     }
 
@@ -202,6 +255,7 @@ fn document() -> Value {
     let mut description = Description::default();
     description.checks();
     description.proxies();
+    description.envoy();
     description.probes();
     description.admin();
     let bearer = |about| json!({"type": "http", "scheme": "bearer", "description": about});
