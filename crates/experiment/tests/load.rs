@@ -101,7 +101,7 @@ fn a_mistake_names_its_file_line_and_cause() {
         ("rule:\n  limt: 5", "s.yaml:3: unknown field `limt`"),
         ("rule:\n  limit: 1.5", "s.yaml:3: \"1.5\" is not a whole number from 1 to"),
         ("rule: {window: 0}", "s.yaml:2: the time must be at least 1ms"),
-        ("rule: {algorithm: gcra}", "s.yaml:2: \"gcra\" is not an algorithm: use sliding_counter,"),
+        ("rule: {algorithm: gcra}", "s.yaml:2: must be one of sliding_counter,"),
         ("duration: soon", "s.yaml:2: \"soon\" is not a time"),
         ("duration: 31d", "s.yaml:2: a time can be at most 30d"),
         ("duration: 1d", "s.yaml:1: the traffic makes about 8,640,000 checks, more than the limit"),

@@ -1,12 +1,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
+use std::str::FromStr;
 
 use serde::Serialize;
 
 use super::Calendar;
 use super::condition::Condition;
 use super::path::Pattern;
-use super::values::show_duration;
+use super::values::{parse_choice, show_duration};
 use crate::adaptive::Adaptive;
 use crate::ban::Ban;
 use crate::{Meter, Millis};
@@ -15,16 +16,30 @@ use crate::{Meter, Millis};
 macro_rules! choices {
     ($(#[$doc:meta])* $name:ident { $first:ident: $first_word:literal, $($variant:ident: $word:literal),* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-        pub enum $name { #[default] $first, $($variant),* }
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+        pub enum $name {
+            #[default]
+            #[serde(rename = $first_word)]
+            $first,
+            $(#[serde(rename = $word)] $variant),*
+        }
 
         impl $name {
+            pub const ALL: &[Self] = &[Self::$first, $(Self::$variant),*];
             pub const NAMES: &[(&str, Self)] = &[($first_word, Self::$first), $(($word, Self::$variant)),*];
         }
 
         impl fmt::Display for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str(Self::NAMES[*self as usize].0)
+                formatter.pad(Self::NAMES[*self as usize].0)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                parse_choice(text.trim(), Self::NAMES)
             }
         }
     };
@@ -48,6 +63,12 @@ choices!(
     OnMissing { Skip: "skip", Deny: "deny" }
 );
 choices!(OnStoreFailure { Local: "local", Open: "open", Closed: "closed" });
+
+impl Algorithm {
+    pub fn is_bucket(self) -> bool {
+        matches!(self, Self::TokenBucket | Self::LeakyBucket)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Window {

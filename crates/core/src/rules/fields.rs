@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::condition::Condition;
 use super::definition::Tiers;
 use super::path::Pattern;
-use super::values::{
-    choose, field, parse_amount, parse_choice, parse_duration, parse_latency, parse_switch,
-};
+use super::values::{choose, field, parse_amount, parse_duration, parse_latency, parse_switch};
 use super::{
     Algorithm, Calendar, Definition, Mistake, Node, OnMissing, OnStoreFailure, Scope, Value, Window,
 };
@@ -149,20 +147,14 @@ pub const FIELDS: &[(&str, Reader<Definition>)] = &[
     ("endpoint", |rule, node| set(&mut rule.endpoint, all(node, |item| item.read(Pattern::parse)))),
     ("method", |rule, node| set(&mut rule.method, all(node, |item| item.read(method)))),
     ("key", |rule, node| set(&mut rule.key, all(node, attribute))),
-    ("on_missing", |rule, node| {
-        set(&mut rule.on_missing, node.read(|text| parse_choice(text, OnMissing::NAMES)))
-    }),
+    ("on_missing", |rule, node| set(&mut rule.on_missing, node.read(str::parse::<OnMissing>))),
     ("limit", |rule, node| set(&mut rule.limit, node.read(parse_amount))),
     ("window", |rule, node| set(&mut rule.window, node.read(window))),
     ("timezone", |rule, node| set(&mut rule.timezone, node.read(timezone))),
     ("anchor", |rule, node| set(&mut rule.anchor, attribute(node))),
-    ("algorithm", |rule, node| {
-        set(&mut rule.algorithm, node.read(|text| parse_choice(text, Algorithm::NAMES)))
-    }),
+    ("algorithm", |rule, node| set(&mut rule.algorithm, node.read(str::parse::<Algorithm>))),
     ("burst", |rule, node| set(&mut rule.burst, count(node))),
-    ("scope", |rule, node| {
-        set(&mut rule.scope, node.read(|text| parse_choice(text, Scope::NAMES)))
-    }),
+    ("scope", |rule, node| set(&mut rule.scope, node.read(str::parse::<Scope>))),
     ("max_wait", |rule, node| set(&mut rule.max_wait, node.read(max_wait))),
     ("cost_from", |rule, node| set(&mut rule.cost_from, attribute(node))),
     ("when", |rule, node| set(&mut rule.when, Condition::read(node))),
@@ -174,7 +166,7 @@ pub const FIELDS: &[(&str, Reader<Definition>)] = &[
     ("adaptive", |rule, node| set(&mut rule.adaptive, adaptive(node))),
     ("shadow", |rule, node| set(&mut rule.shadow, node.read(parse_switch))),
     ("on_store_failure", |rule, node| {
-        set(&mut rule.on_store_failure, node.read(|text| parse_choice(text, OnStoreFailure::NAMES)))
+        set(&mut rule.on_store_failure, node.read(str::parse::<OnStoreFailure>))
     }),
 ];
 

@@ -7,8 +7,8 @@
 //!
 //! let check = weir_api::Check::new("/API/v1/messages/?page=2").with("user_id", "alice");
 //! let request = Request::new(&check);
-//! let names: Vec<&str> = rules.matching(&request).map(|rule| &*rule.name).collect();
-//! assert_eq!(names, ["messages"]);
+//! let matched = rules.positions(&request);
+//! assert_eq!(&*rules.all()[matched[0]].name, "messages");
 //! ```
 
 mod address;

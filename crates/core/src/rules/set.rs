@@ -120,10 +120,6 @@ impl RuleSet {
         found
     }
 
-    pub fn matching(&self, request: &Request) -> impl Iterator<Item = &Rule> {
-        self.positions(request).into_iter().map(|index| &self.rules[index])
-    }
-
     /// The rules whose counts would be lost in going to `new`, each with the cause.
     pub fn resets(&self, new: &Self) -> Vec<(&str, String)> {
         let successors: HashMap<String, &Definition> =

@@ -11,7 +11,7 @@ fn matches(fields: &str, body: &serde_json::Value) -> bool {
         body.to_string(),
     );
     let check: Check = serde_json::from_str(&body).unwrap();
-    rules.matching(&Request::new(&check)).count() == 1
+    rules.positions(&Request::new(&check)).len() == 1
 }
 
 fn assert_matches(

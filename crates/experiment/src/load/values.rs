@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use weir_api::MAX_AMOUNT;
+use weir_core::rules::parse_duration;
 
 use super::MAX_TIME_MS;
 use crate::{BurstSize, Rate, Region, Spacing, text};
@@ -43,13 +44,13 @@ fn bounded(ms: f64) -> Result<u64, String> {
     Ok(ms as u64)
 }
 
-/// In milliseconds. A bare number is seconds, as in a rules file.
+/// In milliseconds. A bare number is seconds, as in a rules file, but is rounded: a trace's may be finer.
 pub fn time(text: &str) -> Result<u64, String> {
-    let seconds = number(text).or_else(|_| {
-        (humantime::parse_duration(text.trim()).map(|duration| duration.as_secs_f64()))
+    let ms = number(text).map(|seconds| (seconds * 1000.0).round()).or_else(|_| {
+        (parse_duration(text).map(|ms| ms as f64))
             .map_err(|_| format!("{text:?} is not a time such as 250ms, 10s or 5m"))
     })?;
-    bounded((seconds * 1000.0).round())
+    bounded(ms)
 }
 
 pub fn positive(ms: u64) -> Result<u64, String> {
