@@ -85,6 +85,7 @@ fn settings_that_cannot_be_read_at_all_name_the_cause() {
     let dir = Scratch::default();
     for (text, cause) in [
         ("", ":1: is empty; settings need"),
+        ("kafka_options: sasl.password=hush", ":1: `kafka_options`: must be a mapping\n"),
         ("# to do\n", "is empty; settings need"),
         ("rules: rules.yaml\nworkers:\u{a0}2\n", ":2: has a non-breaking space"),
     ] {

@@ -117,6 +117,9 @@ fn explain(error: &ConfigError) -> String {
     match error {
         ConfigError::At { error, .. } => explain(error),
         ConfigError::Type { expected, .. } => format!("must be {expected}"),
+        ConfigError::Message(text) if text.ends_with("expected a map") => {
+            "must be a mapping".into()
+        }
         other => other.to_string(),
     }
 }
