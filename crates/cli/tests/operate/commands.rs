@@ -183,6 +183,12 @@ async fn the_description_has_the_routes_of_envoys_service_and_an_example_that_wo
     let call = client.post(format!("{url}/json")).json(&body["schema"]["examples"][0]);
     let answer: serde_json::Value = call.send().await.unwrap().json().await.unwrap();
     assert_eq!(answer["overallCode"], "OK");
+
+    for descriptor in [json!([]), json!({"entries": [["a", "b"]]}), json!({"limit": [1, 1]})] {
+        let body = json!({"domain": "edge", "descriptors": [descriptor]});
+        let refused = client.post(format!("{url}/json")).json(&body).send().await.unwrap();
+        assert_has(&refused.text().await.unwrap(), "expected an object");
+    }
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@
 use prost::Message;
 use serde::Deserialize;
 
-use super::json::{bytes, number, or_default, some_number, unit};
+use super::json::{bytes, number, object, objects, or_default, some_number, unit};
 
 pub const OK: i32 = 1;
 pub const OVER_LIMIT: i32 = 2;
@@ -17,7 +17,7 @@ pub struct RateLimitRequest {
     #[serde(deserialize_with = "or_default")]
     pub domain: String,
     #[prost(message, repeated, tag = "2")]
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "objects")]
     pub descriptors: Vec<Descriptor>,
     #[prost(uint32, tag = "3")]
     #[serde(alias = "hitsAddend", deserialize_with = "number")]
@@ -28,9 +28,10 @@ pub struct RateLimitRequest {
 #[serde(default, deny_unknown_fields)]
 pub struct Descriptor {
     #[prost(message, repeated, tag = "1")]
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "objects")]
     pub entries: Vec<Entry>,
     #[prost(message, optional, tag = "2")]
+    #[serde(deserialize_with = "object")]
     pub limit: Option<Override>,
     #[prost(message, optional, tag = "3")]
     #[serde(alias = "hitsAddend", deserialize_with = "some_number")]
