@@ -41,6 +41,26 @@ fn status_shows_regions_rules_and_the_most_throttled() {
 }
 
 #[test]
+fn status_lists_only_those_rules_for_skew_that_are_in_use() {
+    let rules = "- {name: daily, limit: 9, window: 24h}
+- {name: skew-busy, endpoint: /busy, limit: 9, window: 1}
+- {name: skew-idle, endpoint: /idle, limit: 9, window: 1}";
+    let demo = Running::demo_with(&mut weir(), rules, &[]);
+    assert_has(&demo.at().text("check /busy --rule daily"), "of 9 per 1d.");
+    demo.at().text("check /busy");
+    eventually("the busy rule shows", || demo.at().text("status").contains("\nskew-busy "));
+    let status = demo.at().text("status");
+    assert!(!status.contains("skew-idle"), "{status}");
+    assert_has(&status, "Idle rules for `weir skew`, which --json lists: 1.");
+}
+
+#[test]
+fn a_misspelt_scenario_is_answered_with_all_that_the_command_can_run() {
+    assert_has(&run(weir().args(["simulate", "adaptiv"])).err, ", adaptive\n");
+    assert!(!run(weir().args(["skew", "adaptiv"])).err.contains("adaptive"));
+}
+
+#[test]
 fn lists_show_what_was_set_until_it_is_taken_back() {
     let server = Running::server(&mut weir(), &[]);
     let at = server.at();
@@ -59,6 +79,43 @@ fn lists_show_what_was_set_until_it_is_taken_back() {
     assert_has(&at.text("ban list"), "global user_id=bob 2099-01-01T00:00:00Z");
     at.text(&format!("ban lift {}", id(&ban)));
     assert_eq!(at.text("ban list"), "No bans.\n");
+}
+
+#[test]
+fn a_reset_says_where_there_was_nothing_to_reset() {
+    let server = Running::server(&mut weir(), &[]);
+    let at = server.at();
+    at.text("check /global user_id=alice");
+    at.text("check /per_region user_id=alice");
+    assert_eq!(
+        at.text("reset user_id=alice"),
+        "Reset under global, per_region. Nothing to reset under exact, regional_share.\n"
+    );
+    assert_eq!(
+        at.text("reset user_id=alice"),
+        "Nothing to reset under global, exact, regional_share, per_region.\n"
+    );
+}
+
+#[test]
+fn a_scheduled_override_leaves_the_one_in_force_and_a_replaced_one_is_named() {
+    let server = Running::server(&mut weir(), &[]);
+    let at = server.at();
+    let set = "override set --rule global user_id=alice --limit";
+    at.text(&format!("{set} 200"));
+    let later = at.json(&format!("{set} 300 --start 2099-01-01T00:00:00Z"));
+    assert_eq!(later["replaced"], json!(null));
+    assert_eq!(at.peek("global", "alice")["limit"], 200);
+
+    assert_has(&at.text(&format!("{set} 250")), "It replaces the override of 200 with no end.");
+    let limits = || {
+        let listed =
+            at.json("inspect --rule global user_id=alice")["counters"][0]["overrides"].take();
+        listed.as_array().unwrap().iter().map(|each| each["limit"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(limits(), [250, 300]);
+    at.text(&format!("override remove {}", id(&later)));
+    assert_eq!(limits(), [250]);
 }
 
 #[test]
@@ -91,7 +148,7 @@ fn errors_say_what_to_do_next() {
         ("override remove ../bans", "`list` shows them"),
     ] {
         let ran = at.run(line);
-        assert_eq!((ran.code, &*ran.out), (1, ""), "{line}");
+        assert_eq!((ran.code, &*ran.out), (2, ""), "{line}");
         assert_has(&ran.err, advice);
     }
     assert_has(
@@ -102,6 +159,10 @@ fn errors_say_what_to_do_next() {
         &run(at.command("status").env("WEIR_ADMIN_TOKEN", "other")).err,
         "the server refused",
     );
+    assert_has(
+        &run(at.command("status").env("WEIR_ADMIN_TOKEN", "")).err,
+        "WEIR_ADMIN_TOKEN is empty",
+    );
     assert_has(&At(free_ports()).run("status").err, "give --url or WEIR_URL");
 
     let api_token = "api-token-of-the-tests";
@@ -109,6 +170,25 @@ fn errors_say_what_to_do_next() {
     assert_has(&guarded.at().run("status").err, "start the check server with WEIR_ADMIN_TOKEN");
     assert_has(&guarded.at().run("check /global").err, "set WEIR_API_TOKEN");
     assert_eq!(run(guarded.at().command("check /global").env("WEIR_API_TOKEN", api_token)).code, 0);
+}
+
+#[tokio::test]
+async fn the_description_has_the_routes_of_envoys_service_and_an_example_that_works() {
+    let server = Running::server(&mut weir(), &[]);
+    let (client, url) = (reqwest::Client::builder().no_proxy().build().unwrap(), server.at().url());
+    let document = client.get(format!("{url}/openapi.json")).send().await.unwrap();
+    let paths = document.json::<serde_json::Value>().await.unwrap()["paths"].take();
+    assert_eq!(paths["/healthcheck"]["get"]["operationId"], "healthcheck");
+    let body = &paths["/json"]["post"]["requestBody"]["content"]["application/json"];
+    let call = client.post(format!("{url}/json")).json(&body["schema"]["examples"][0]);
+    let answer: serde_json::Value = call.send().await.unwrap().json().await.unwrap();
+    assert_eq!(answer["overallCode"], "OK");
+
+    for descriptor in [json!([]), json!({"entries": [["a", "b"]]}), json!({"limit": [1, 1]})] {
+        let body = json!({"domain": "edge", "descriptors": [descriptor]});
+        let refused = client.post(format!("{url}/json")).json(&body).send().await.unwrap();
+        assert_has(&refused.text().await.unwrap(), "expected an object");
+    }
 }
 
 #[tokio::test]

@@ -7,8 +7,8 @@
 //!
 //! let check = weir_api::Check::new("/API/v1/messages/?page=2").with("user_id", "alice");
 //! let request = Request::new(&check);
-//! let names: Vec<&str> = rules.matching(&request).map(|rule| &*rule.name).collect();
-//! assert_eq!(names, ["messages"]);
+//! let matched = rules.positions(&request);
+//! assert_eq!(&*rules.all()[matched[0]].name, "messages");
 //! ```
 
 mod address;
@@ -24,12 +24,12 @@ mod set;
 mod values;
 mod yaml;
 
-pub use address::{key as address_key, parse as parse_address};
+pub use address::key as address_key;
 pub use calendar::Calendar;
 pub use definition::{Algorithm, Definition, OnMissing, OnStoreFailure, Scope, Window};
 pub use fields::field_names;
 pub use request::Request;
 pub use rule::{BadAttribute, Claim, KeySecret, Rule, Terms};
 pub use set::{MAX_RULES, MAX_RULES_BYTES, RuleSet};
-pub use values::{parse_amount, parse_choice, parse_duration, show_duration};
+pub use values::{field, parse_amount, parse_choice, parse_duration, parse_latency, show_duration};
 pub use yaml::{Mistake, Node, Value};
