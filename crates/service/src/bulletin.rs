@@ -279,7 +279,8 @@ mod tests {
 
     #[test]
     fn of_the_overrides_in_force_the_one_that_started_last_applies() {
-        let (regions, bulletin, alice) = (Regions::alone(), Bulletin::default(), Key([7; 16]));
+        let (regions, bulletin, alice) =
+            (Regions::alone(), Bulletin::default(), Key([7; Key::BYTES]));
         let rules =
             RuleSet::parse("- {limit: 1, window: 1}", &regions, &KeySecret::new("")).unwrap();
         let set = |limit, set_ms, start_ms, end_ms| {
