@@ -18,6 +18,10 @@ use crate::{grpc, wrk};
 /// The names of the two builds of Weir.
 pub const BUILDS: [&str; 2] = ["weir", "also"];
 
+/// A busy key is published about once a second, and once or twice more after the load has ended.
+/// In a shorter turn those last rounds would outweigh the steady ones.
+const REPLICATION_SECONDS: u64 = 10;
+
 /// One contestant's results.
 pub struct Row {
     /// Empty for all but Weir.
@@ -102,27 +106,30 @@ async fn turn(
     who: &mut Contestant<'_>,
     pace: &mut Option<Pace>,
 ) -> Result<Figures> {
+    let least = if method == Method::CatchUp { REPLICATION_SECONDS } else { 0 };
+    let seconds = who.lab.args.seconds.max(least);
     match method {
         Method::Propagation => replication::propagation(who).await,
         Method::HalfSpeed => {
             let steady = if let Some(pace) = *pace {
                 pace
             } else {
-                let top = under_load(who, Generator::Wrk).await?[&Measure::ChecksPerSecond];
+                let top =
+                    under_load(who, Generator::Wrk(seconds)).await?[&Measure::ChecksPerSecond];
                 let calls = top / 2.0 / who.api.checks_per_call as f64;
-                *pace.insert(Pace::steady(calls, who.lab.args.seconds))
+                *pace.insert(Pace::steady(calls, seconds))
             };
             under_load(who, Generator::Paced(steady)).await
         }
         Method::Grpc => under_load(who, Generator::Grpc).await,
         Method::CatchUp if who.sites.len() > 1 => {
-            let mut figures = under_load(who, Generator::Wrk).await?;
+            let mut figures = under_load(who, Generator::Wrk(seconds)).await?;
             // A load of its own, because watching for the totals costs Redis time.
-            wrk::run(who).await?;
+            wrk::run(who, who.lab.args.seconds).await?;
             figures.insert(Measure::CatchUpMs, replication::catch_up_ms(who).await?);
             Ok(figures)
         }
-        _ => under_load(who, Generator::Wrk).await,
+        _ => under_load(who, Generator::Wrk(seconds)).await,
     }
 }
 
@@ -147,7 +154,8 @@ fn cpu(who: &Contestant) -> Result<Figures> {
 }
 
 enum Generator {
-    Wrk,
+    /// For this many seconds.
+    Wrk(u64),
     Paced(Pace),
     Grpc,
 }
@@ -165,8 +173,8 @@ async fn under_load(who: &mut Contestant<'_>, generator: Generator) -> Result<Fi
             who.send(pace).await.map(|run| timed(run.latencies, run.elapsed))?
         }
         Generator::Grpc => grpc::run(who).await.map(|run| timed(run.latencies, run.elapsed))?,
-        Generator::Wrk => {
-            let run = wrk::run(who).await?;
+        Generator::Wrk(seconds) => {
+            let run = wrk::run(who, seconds).await?;
             who.fault("socket errors or time-outs", run.lost);
             let times =
                 [(Measure::P50Ms, run.p50_micros / 1e3), (Measure::P99Ms, run.p99_micros / 1e3)];

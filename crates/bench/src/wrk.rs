@@ -27,11 +27,11 @@ impl Summary {
     }
 }
 
-pub async fn run(contestant: &Contestant<'_>) -> Result<Summary> {
+pub async fn run(contestant: &Contestant<'_>, seconds: u64) -> Result<Summary> {
     let lab = contestant.lab;
     let output = Command::new("wrk")
         .args(["--threads=1", &format!("--connections={CONNECTIONS}")])
-        .arg(format!("--duration={}s", lab.args.seconds))
+        .arg(format!("--duration={seconds}s"))
         .arg("--script")
         .arg(lab.write("wrk.lua", include_str!("wrk.lua"))?)
         .args([&contestant.sites[0].server.url("http"), "--"])
