@@ -1,6 +1,7 @@
 //! Throttle events: who was denied, by which rule and when.
 //!
-//! A customer's first denial is reported at once, and those of the next few seconds as one event.
+//! A customer's first denial is reported at once, and those of the next few seconds as one event for
+//! each reason.
 
 use std::sync::Arc;
 
@@ -42,7 +43,7 @@ pub struct Event {
 }
 
 #[derive(Default)]
-pub struct Throttles(Stripes<Followed>);
+pub struct Throttles(Stripes<Vec<Followed>>);
 
 struct Followed {
     event: Event,
@@ -53,17 +54,21 @@ impl Throttles {
     /// The events that are due.
     pub fn take(&self, now: Millis) -> Vec<Event> {
         let mut events = Vec::new();
+        let mut goes_on = |Followed { event, reported }: &mut Followed| {
+            let is_over = now.abs_diff(event.time_ms) >= GATHER_FOR;
+            if event.denials > 0 && (is_over || !*reported) {
+                events.push(Event {
+                    time_ms: if *reported { now } else { event.time_ms },
+                    ..event.clone()
+                });
+                (event.denials, *reported) = (0, true);
+            }
+            !is_over
+        };
         for mut stripe in self.0.all() {
-            stripe.retain(|_, Followed { event, reported }| {
-                let is_over = now.abs_diff(event.time_ms) >= GATHER_FOR;
-                if event.denials > 0 && (is_over || !*reported) {
-                    events.push(Event {
-                        time_ms: if *reported { now } else { event.time_ms },
-                        ..event.clone()
-                    });
-                    (event.denials, *reported) = (0, true);
-                }
-                !is_over
+            stripe.retain(|_, reasons| {
+                reasons.retain_mut(&mut goes_on);
+                !reasons.is_empty()
             });
         }
         events.sort_by_key(|event| event.time_ms);
@@ -76,9 +81,15 @@ impl Limiter {
         let Some(denial) = standing.denial else { return };
         let (service, key) = (&*self.service, part.claim.key);
         let mut followed = service.throttles.0.of(key);
-        if let Some(Followed { event, .. }) = followed.get_mut(&key) {
-            (event.denials, event.reason) = (event.denials + 1, denial.reason);
-        } else if followed.len() < MAX_FOLLOWED / STRIPES {
+        let has_room = followed.len() < MAX_FOLLOWED / STRIPES;
+        let reasons = match followed.get_mut(&key) {
+            Some(reasons) => reasons,
+            None if has_room => followed.entry(key).or_default(),
+            None => return,
+        };
+        if let Some(known) = reasons.iter_mut().find(|known| known.event.reason == denial.reason) {
+            known.event.denials += 1;
+        } else {
             let event = Event {
                 time_ms: self.store.now(),
                 region: service.regions.name(service.regions.own()).into(),
@@ -95,7 +106,7 @@ impl Limiter {
                 denials: 1,
                 shadow: part.rule.definition.shadow,
             };
-            followed.insert(key, Followed { event, reported: false });
+            reasons.push(Followed { event, reported: false });
         }
     }
 }

@@ -119,6 +119,26 @@ fn a_scheduled_override_leaves_the_one_in_force_and_a_replaced_one_is_named() {
 }
 
 #[test]
+fn events_keep_the_denials_that_brought_a_ban_apart_from_those_during_it() {
+    let rules = "- {key: u, limit: 1, window: 365d, ban: {after: 5, within: 365d, for: 1h}}";
+    let demo = Running::demo_with(&mut weir(), rules, &[]);
+    let at = demo.at();
+    for _ in 0..8 {
+        at.run("check / u=alice");
+    }
+    let denials = |reason: &str| -> u64 {
+        let found = at.json("events");
+        let events = found["events"].as_array().unwrap().iter();
+        events
+            .filter(|event| event["reason"] == reason)
+            .filter_map(|event| event["denials"].as_u64())
+            .sum()
+    };
+    eventually("every denial is in an event", || denials("over_limit") + denials("banned") == 7);
+    assert_eq!([denials("over_limit"), denials("banned")], [5, 2]);
+}
+
+#[test]
 fn a_customers_text_cannot_steer_the_terminal_and_a_long_one_is_found_as_shown() {
     let server = Running::server(&mut weir(), &[]);
     let (at, long) = (server.at(), "x".repeat(300));

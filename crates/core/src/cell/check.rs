@@ -63,6 +63,9 @@ pub fn check(
         if charge.intent != Intent::Peek {
             if admitted {
                 change = cell.spend(charge.cost, left, moment.incarnation);
+            } else if charge.cost > cell.spec.capacity && charge.spec.rollover > 0 {
+                // Only savings can pay for this, and a counter that is not stored saves nothing.
+                change = Change::Store;
             }
             if cell.rights.is_some() && (admitted || left < 0) {
                 change = change.max(cell.note_demand(charge, left));

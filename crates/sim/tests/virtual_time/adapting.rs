@@ -24,6 +24,19 @@ async fn unused_allowance_is_saved_up_to_the_rollover_and_a_new_key_has_none() {
 }
 
 #[tokio::test]
+async fn a_new_key_that_waits_for_credit_as_it_is_told_passes() {
+    for algorithm in ["fixed_window", "sliding_counter", "sliding_log", "token_bucket"] {
+        let server = Server::new(&format!(
+            "- {{limit: 10, window: 60, rollover: 25, algorithm: {algorithm}}}"
+        ));
+        let large = || json!({"cost": 25});
+        let wait = server.check(large()).await.retry_after_ms.unwrap();
+        assert!(!server.wait(wait - 1).check(large()).await.allowed, "{algorithm}");
+        assert!(server.wait(1).check(large()).await.allowed, "{algorithm} after {wait} ms");
+    }
+}
+
+#[tokio::test]
 async fn a_monthly_quota_rolls_over() {
     let server = Server::new("- {limit: 10, window: month, rollover: 12}");
     assert_eq!(server.passes(4, json!({})).await, 4);

@@ -49,6 +49,8 @@ local function check(place, charge, others_fit)
         cost = cost * min(charge[TIMES], floor(room / cost))
       end
       change = spend(cost, room - cost)
+    elseif cost > capacity and charge[5] > 0 then
+      change = STORE
     end
     if rights and (admitted or room < cost) then
       change = max(change, note_demand(cost, intent, room - cost))
