@@ -51,21 +51,23 @@ pub fn check(
         let before = cell.time;
         cell.touch(moment);
         let adopted = cell.adopt(charge.spec, charge.share) || cell.time < before;
+        // Only savings can pay for such a cost, and a new cell saves nothing until it is stored.
+        let starts_saving = charge.spec.rollover > 0
+            && charge.cost > charge.spec.capacity
+            && charge.intent != Intent::Peek
+            && cell.time == before;
         let closed = charge.spec.sharing == Sharing::Exact && !moment.recovered;
-        rooms.push((if closed { 0 } else { cell.room() }, adopted));
+        rooms.push((if closed { 0 } else { cell.room() }, adopted || starts_saving));
     }
     let admitted = rooms.iter().zip(charges).all(|((room, _), charge)| *room >= charge.cost as i64);
 
     for (index, (cell, charge)) in cells.iter_mut().zip(charges).enumerate() {
-        let (room, adopted) = rooms[index];
+        let (room, must_store) = rooms[index];
         let left = room - charge.cost as i64;
-        let mut change = if adopted { Change::Store } else { Change::None };
+        let mut change = if must_store { Change::Store } else { Change::None };
         if charge.intent != Intent::Peek {
             if admitted {
                 change = cell.spend(charge.cost, left, moment.incarnation);
-            } else if charge.cost > cell.spec.capacity && charge.spec.rollover > 0 {
-                // Only savings can pay for this, and a counter that is not stored saves nothing.
-                change = Change::Store;
             }
             if cell.rights.is_some() && (admitted || left < 0) {
                 change = change.max(cell.note_demand(charge, left));

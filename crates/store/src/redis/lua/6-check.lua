@@ -49,7 +49,7 @@ local function check(place, charge, others_fit)
         cost = cost * min(charge[TIMES], floor(room / cost))
       end
       change = spend(cost, room - cost)
-    elseif cost > capacity and charge[5] > 0 then
+    elseif cost > charge[4] and charge[5] > 0 and time == before then
       change = STORE
     end
     if rights and (admitted or room < cost) then
