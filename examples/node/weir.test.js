@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import test from "node:test";
 import express from "express";
-import { rateLimit } from "./weir.js";
+import { rateLimit } from "./weir.mjs";
 
 const weir = { url: String(process.env.WEIR_URL), timeoutMs: 60_000 };
 
@@ -27,6 +27,19 @@ test("the third request is denied", async (context) => {
   assert.deepEqual(answers.map((answer) => answer.status), [200, 200, 429]);
   assert.equal(answers[0].headers.get("ratelimit-remaining"), "1");
   assert.ok(answers[2].headers.has("retry-after"));
+});
+
+test("each user has a limit of their own", async (context) => {
+  const limited = app({ ...weir, attributes: (request) => ({ user_id: request.get("x-user") }) });
+  const url = `${await serve(context, limited)}/messages`;
+  /** @param {string} user */
+  const status = async (user) => (await fetch(url, { headers: { "x-user": user } })).status;
+  assert.deepEqual([await status("alice"), await status("alice"), await status("bob")], [200, 429, 200]);
+});
+
+test("a request whose attributes cannot be had does not pass", async (context) => {
+  const broken = app({ ...weir, attributes: () => Promise.reject(new Error("no session")) }).set("env", "test");
+  assert.equal((await fetch(`${await serve(context, broken)}/messages`)).status, 500);
 });
 
 test("an overlong path does not pass", async (context) => {

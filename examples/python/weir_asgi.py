@@ -2,19 +2,32 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Mapping
 
 import httpx
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 log = logging.getLogger(__name__)
 
+Attributes = Callable[[Request], Mapping[str, str | int | float | None]]
+
 
 class RateLimit:
-    """Lets requests pass when Weir gives no answer within `timeout` seconds."""
+    """Lets requests pass when Weir gives no answer within `timeout` seconds.
 
-    def __init__(self, app: ASGIApp, weir: httpx.AsyncClient, timeout: float = 1.0) -> None:
-        self.app, self.weir, self.timeout = app, weir, timeout
+    `attributes` gives what rules count by besides `ip_address`. A value of None counts as absent.
+    """
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        weir: httpx.AsyncClient,
+        timeout: float = 1.0,
+        attributes: Attributes | None = None,
+    ) -> None:
+        self.app, self.weir, self.timeout, self.attributes = app, weir, timeout, attributes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -34,11 +47,12 @@ class RateLimit:
 
     async def check(self, scope: Scope) -> tuple[int, list[tuple[bytes, bytes]], int]:
         address = scope["client"][0] if scope.get("client") else None
+        more = self.attributes(Request(scope)) if self.attributes else {}
         check = {
             # Weir resolves escapes itself, and would resolve those of a decoded path twice.
             "endpoint": scope["raw_path"].decode("latin-1"),
             "method": scope["method"],
-            "attributes": {"ip_address": address},
+            "attributes": {"ip_address": address, **more},
         }
         try:
             async with asyncio.timeout(self.timeout):
