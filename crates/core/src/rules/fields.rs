@@ -73,10 +73,19 @@ fn method(text: &str) -> Result<String, String> {
 }
 
 fn window(text: &str) -> Result<Window, String> {
-    match choose(text, Calendar::NAMES) {
-        Some(calendar) => Ok(Window::Calendar(calendar)),
-        None => positive(parse_duration(text)?).map(Window::Every),
+    if let Some(calendar) = choose(text, Calendar::NAMES) {
+        return Ok(Window::Calendar(calendar));
     }
+    let unit = choose(text, &[("second", 1000), ("minute", 60_000), ("hour", 3_600_000)]);
+    let length = unit.map_or_else(|| parse_duration(text), Ok).map_err(|cause| {
+        if text.contains(|letter: char| letter.is_ascii_digit()) {
+            return cause;
+        }
+        format!(
+            "must be seconds, a duration such as 5m, or one of second, minute, hour, day, week and month, not {text:?}"
+        )
+    })?;
+    positive(length).map(Window::Every)
 }
 
 fn positive(number: u64) -> Result<u64, String> {

@@ -39,6 +39,14 @@ impl RuleSet {
             }
             // A file that is being written is empty for a moment, and must not lift every limit.
             Value::Null => return Err(vec![root.mistake("is empty; to have no rules, write []")]),
+            Value::Map(entries)
+                if let Some((wrapper, _)) =
+                    entries.iter().find(|(name, _)| name.text() == Ok("rules")) =>
+            {
+                return Err(vec![
+                    wrapper.mistake("remove `rules:`; the file is the list of rules itself"),
+                ]);
+            }
             _ => {
                 return Err(vec![
                     root.mistake("must be a list of rules, each starting with \"- \""),

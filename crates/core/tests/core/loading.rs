@@ -100,6 +100,27 @@ fn what_would_break_the_promise_of_exact_is_refused() {
 }
 
 #[test]
+fn a_window_may_be_a_unit_alone() {
+    let rules = |window| parse(&format!("- {{limit: 1, window: {window}}}"));
+    let definition = |window| rules(window).unwrap().all()[0].definition.clone();
+    for (word, seconds) in [("second", "1"), ("Minute", "60"), ("hour", "3600")] {
+        assert_eq!(definition(word), definition(seconds));
+    }
+    let mistake = rules("daily").unwrap_err() + &rules("fortnight").unwrap_err();
+    assert_eq!(
+        mistake.matches("second, minute, hour, day, week and month").count(),
+        2,
+        "{mistake}"
+    );
+}
+
+#[test]
+fn a_wrapper_around_the_list_is_named() {
+    let mistake = parse("# limits\nrules:\n  - {limit: 1, window: 1}").unwrap_err();
+    assert_eq!(mistake, "2: remove `rules:`; the file is the list of rules itself");
+}
+
+#[test]
 fn an_empty_file_is_not_an_empty_list() {
     assert!(parse("# nothing yet\n").unwrap_err().contains("is empty"));
     assert!(parse("[]").unwrap().all().is_empty());
