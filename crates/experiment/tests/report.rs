@@ -53,6 +53,16 @@ fn a_run_is_measured_against_the_limit_and_the_central_limiter() {
 }
 
 #[test]
+fn a_card_tells_lost_traffic_from_other_checks_passing() {
+    let mut report = report(&scenario());
+    assert!(report.html().contains("<dt>shortfall</dt><dd>12.5%</dd>"));
+    assert!(report.html().contains("The shortfall is traffic lost: 3 checks"));
+    report.scopes[0].of_central = Some(1.007);
+    assert!(report.html().contains("<dt>shortfall</dt><dd>0.0%</dd>"));
+    assert!(report.html().contains("different checks pass than centrally: 3 checks"));
+}
+
+#[test]
 fn a_buckets_burst_is_no_overshoot() {
     let mut scenario = scenario();
     scenario.rule.algorithm = Algorithm::TokenBucket;

@@ -8,6 +8,9 @@ use super::{Measures, Mode, Report};
 use crate::Scope;
 use crate::text::{count, percent, plain};
 
+/// Up to this, denials at moments with room were made up for by other checks passing.
+const SMALL_SHORTFALL: f64 = 0.02;
+
 impl Report {
     pub fn html(&self) -> String {
         let page = html! {
@@ -104,6 +107,7 @@ fn card(measures: &Measures) -> Markup {
         Scope::PerRegion => "The whole limit in each region",
     };
     let total = &measures.total;
+    let shortfall = measures.of_central.map(|ratio| (1.0 - ratio).max(0.0));
     html! {
         article {
             h2 { (measures.scope) }
@@ -113,8 +117,18 @@ fn card(measures: &Measures) -> Markup {
             }
             dl {
                 div { dt { "worst window" } dd { "+" (percent(measures.worst_overshoot)) } }
-                div { dt { "wrongly denied" } dd { (count(total.wrongly_denied)) } }
+                div { dt { "shortfall" } dd { (percent(shortfall)) } }
                 div { dt { "waited" } dd { (percent(total.waited_share())) } }
+            }
+            @if total.wrongly_denied > 0 {
+                p.note {
+                    @if shortfall.is_some_and(|lost| lost > SMALL_SHORTFALL) {
+                        "The shortfall is traffic lost: "
+                    } @else {
+                        "Little or no traffic is lost. Under overload, different checks pass than centrally: "
+                    }
+                    (count(total.wrongly_denied)) " checks were denied at a moment with room."
+                }
             }
         }
     }
