@@ -3,6 +3,15 @@
 #   docker compose -f docker-compose.multi-region.yml up
 #
 # Edits to regions/rules.yaml apply at once. After a change to the code, add --build.
+#
+# WEIR_ADMIN_TOKEN, WEIR_API_TOKEN and WEIR_KEY_SECRET come from your shell, if they are set there.
+# For the admin page and the commands, and to clean up:
+#
+#   export COMPOSE_FILE=docker-compose.multi-region.yml WEIR_ADMIN_TOKEN=$(openssl rand -hex 16)
+#   docker compose up --wait
+#   echo "http://127.0.0.1:8081/admin#token=$WEIR_ADMIN_TOKEN"
+#   docker compose exec server-us-east weir status
+#   docker compose down --volumes
 name: weir
 
 x-health: &health
@@ -16,8 +25,12 @@ x-weir: &weir
   image: weir:local
   pull_policy: never
   environment:
-    # No token: the ports are published on loopback only.
+    # A token is optional, because the ports are published on loopback only.
     WEIR_AUTH: none
+    # With no value, a variable that the shell lacks stays unset. An empty token stops the server.
+    WEIR_ADMIN_TOKEN:
+    WEIR_API_TOKEN:
+    WEIR_KEY_SECRET:
   volumes:
     - ./regions:/etc/weir:ro
 

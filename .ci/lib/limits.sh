@@ -10,6 +10,21 @@ denies() { [ "$(status_of "$1" "$2")" = 429 ]; }
 message() { printf '{"endpoint": "/api/v1/messages", "attributes": {"user_id": "alice"}, "cost": %d}' "$1"; }
 search() { printf '{"endpoint": "/api/v1/search", "attributes": {"api_key": "%s"}, "cost": %d}' "$1" "$2"; }
 
+# admin_status PORT TOKEN
+admin_status() {
+  curl --silent --show-error --noproxy '*' --max-time 5 --output /dev/null --write-out '%{http_code}' \
+    --header "X-Weir-Token: $2" "127.0.0.1:$1/admin/api/status"
+}
+
+# check_admin_api PORT TOKEN
+check_admin_api() {
+  local port
+  for port in "$1" $(($1 + 1)) $(($1 + 2)); do
+    expect "the admin API on port $port" 200 "$(admin_status "$port" "$2")"
+    expect "the admin API on port $port, with another token" 401 "$(admin_status "$port" another)"
+  done
+}
+
 early_in_the_minute() { (($(date +%s) % 60 < 40)); }
 
 check_limit_is_shared() {
