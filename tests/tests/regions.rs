@@ -5,6 +5,7 @@ use std::process::Command;
 use weir_api::Reason;
 use weir_tests::{
     ALGORITHMS, Broker, Redis, Weir, World, burst, check, each_algorithm, redis_programs, scoped,
+    weir_command,
 };
 
 use crate::support::assert_says;
@@ -82,4 +83,38 @@ fn a_region_that_is_cut_off_keeps_serving_and_agrees_again_when_healed() {
     for algorithm in ALGORITHMS {
         world.agrees_on(algorithm, "alice", 70);
     }
+}
+
+#[test]
+fn the_commands_name_a_region_that_is_cut_off() {
+    let token = ("WEIR_ADMIN_TOKEN", "admin-token-of-the-tests");
+    let world = World::empty(&[scoped("global", 100)], &[token])
+        .with_three(|_| (Redis::volatile(), Broker::shared()))
+        .started();
+    let [large, _, small] = world.three();
+    let says = |line: &str| {
+        let mut command = weir_command(&line.split(' ').collect::<Vec<_>>());
+        command.envs([token]).env("WEIR_URL", format!("http://{}", large.server.address));
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{line}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let inspect = "inspect user=alice";
+    let marked = format!("* Out of touch with {}. Usage there is as last heard", small.name);
+    world.cut_off(small);
+    large.server.wait_until("marks the region", || says(inspect).contains(&marked));
+
+    let id = || says("override list").lines().nth(1).unwrap().split(' ').next().unwrap().to_owned();
+    let warns = |line: &str| {
+        let said = says(line);
+        assert_says(said.split_once("Out of touch with").expect(&said).1, &small.name);
+    };
+    warns("reset user=alice");
+    warns("override set --rule global --limit 5");
+    warns(&format!("override remove {}", id()));
+    warns("ban set --rule global user=alice --end 1h");
+    warns("ban lift user=alice");
+
+    world.heal();
+    large.server.wait_until("drops the mark", || !says(inspect).contains("Out of touch"));
 }

@@ -99,9 +99,10 @@ impl Args {
 }
 
 /// Tells the admin page, in every region, how a replicator stands.
-pub async fn report(status: watch::Receiver<Status>, region: String, store: Store) {
+pub async fn report(mut status: watch::Receiver<Status>, region: String, store: Store) {
     loop {
         let Status { recovered, peers, .. } = status.borrow().clone();
+        let reachable: Vec<_> = peers.iter().map(|peer| peer.reachable).collect();
         let health = |PeerReport { name, reachable, lag_ms, differs }| PeerHealth {
             name,
             reachable,
@@ -115,7 +116,13 @@ pub async fn report(status: watch::Receiver<Status>, region: String, store: Stor
         };
         // The store reports its own outages.
         let _ = report.post(&store).await;
-        tokio::time::sleep(Duration::from_secs(1)).await;
+        // The commands warn of regions that are out of touch, so a change in that is told at once.
+        let has_changed =
+            |now: &Status| !now.peers.iter().map(|peer| &peer.reachable).eq(&reachable);
+        tokio::select! {
+            true = async { status.wait_for(has_changed).await.is_ok() } => {}
+            () = tokio::time::sleep(Duration::from_secs(1)) => {}
+        }
     }
 }
 

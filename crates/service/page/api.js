@@ -8,6 +8,7 @@
  *   replicator: ?{recovered: boolean, peers: Peer[]}}} Region
  * @typedef {{name: string, key: string[], anchor: ?string, limit: number, window: string, algorithm: string,
  *   scope: string, shadow: boolean, rollover: number, scale_by: ?string,
+ *   tiers: ?{by: string, limits: Record<string, number>},
  *   ban: ?{after: number, within_ms: number, for_ms: number},
  *   adaptive: ?{limit: number, floor: number, target_latency_ms: number}}} Rule
  * @typedef {{region: string, now_ms: number, store_available: boolean, regions: Region[], rule_count: number,
@@ -20,7 +21,7 @@
  *   reason: ?string}} Ban
  * @typedef {{rule: string, customer: Customer, limit: number, window_ms: number, remaining: number,
  *   reset_ms: number, reason: ?string, used: Record<string, ?number>, carried: number, debt: number, saved: number,
- *   overrides: Override[], ban: ?Ban}} Counter
+ *   limit_note: ?string, overrides: Override[], ban: ?Ban}} Counter
  */
 
 const STORED_AS = "weir-admin-token";

@@ -8,6 +8,7 @@ import { count, customerLink, customerName, moment } from "./format.js";
 /** @typedef {{name: string, label: string} & Record<string, string>} Field An input's attributes. */
 
 const NOTICE_MS = 5000;
+const WARNING_MS = 20_000;
 const WHEN = "2h, or 2027-01-31T09:00:00Z";
 /** @type {Field} */
 const REASON = { name: "reason", label: "Reason", placeholder: "For the log and the list" };
@@ -18,7 +19,7 @@ let noticeTimer = 0;
  * @param {string} verb
  * @param {{rule: string, customer: ?Customer, effect: string, done: string | ((answer: any) => string),
  *   fields?: Field[]}} change
- * @param {(values: Record<string, string>) => Promise<unknown>} send Gets the fields that were filled in.
+ * @param {(values: Record<string, string>) => Promise<any>} send Gets the fields that were filled in.
  */
 function changeButton(verb, change, send) {
   const { rule, customer, effect, done, fields = [] } = change;
@@ -41,7 +42,7 @@ function changeButton(verb, change, send) {
       try {
         const answer = await send(Object.fromEntries(filled.map((input) => [input.name, input.value])));
         dialog.close();
-        announce(typeof done === "string" ? done : done(answer));
+        announce(typeof done === "string" ? done : done(answer), answer.out_of_touch);
       } catch (failure) {
         error.textContent = cause(failure);
         confirm.disabled = false;
@@ -52,19 +53,24 @@ function changeButton(verb, change, send) {
   });
 }
 
-/** @param {string} text */
-function announce(text) {
-  part("notice").textContent = text;
+/**
+ * @param {string} text
+ * @param {string[]} [outOfTouch] The regions that cannot hear of the change.
+ */
+function announce(text, outOfTouch) {
+  const warning = outOfTouch && ` Out of touch with ${outOfTouch.join(", ")}: this applies there only once the link is back.`;
+  part("notice").textContent = text + (warning ?? "");
   clearTimeout(noticeTimer);
-  noticeTimer = window.setTimeout(() => part("notice").replaceChildren(), NOTICE_MS);
+  noticeTimer = window.setTimeout(() => part("notice").replaceChildren(), warning ? WARNING_MS : NOTICE_MS);
   dispatchEvent(new Event("changed"));
 }
 
 /** @type {(rule: string, attributes: Customer) => Node} */
 export function resetButton(rule, attributes) {
   const effect = "Forgives what they have used, in every region. It cannot be undone.";
-  /** @param {{reset: string[]}} answer */
-  const done = ({ reset }) => (reset.length > 0 ? "The counter is reset." : "There was nothing to reset.");
+  /** @param {{reset: string[], banned?: string[]}} answer */
+  const done = ({ reset, banned }) =>
+    (reset.length > 0 ? "The counter is reset." : "There was nothing to reset.") + (banned ? " The ban stays until it ends or is lifted." : "");
   const change = { rule, customer: attributes, effect, done };
   return changeButton("Reset", change, () => call("POST", "reset", { rule, attributes }));
 }

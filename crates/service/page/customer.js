@@ -39,12 +39,12 @@ export function offerKeys(status) {
   showInputs();
 }
 
-/** @type {(counter: Counter, attributes: Customer) => Node} */
-function counterCard(counter, attributes) {
+/** @type {(counter: Counter, attributes: Customer, outOfTouch: string[]) => Node} */
+function counterCard(counter, attributes, outOfTouch) {
   const { rule, limit, reason, ban, carried, debt, saved } = counter;
   const quota = html("small", {}, `${count(limit)} per ${duration(counter.window_ms)}`);
   const usage = Object.entries(counter.used).flatMap(([region, used]) => [
-    muted(`Used in ${region}`),
+    html("span", {}, muted(`Used in ${region} `), outOfTouch.includes(region) && badge("out of touch", "warn")),
     meter((used ?? 0) / (limit || 1), reason ? "denied" : "allowed"),
     html("span", {}, used === null ? "no answer" : count(used)),
   ]);
@@ -61,9 +61,14 @@ function counterCard(counter, attributes) {
     { class: "card" },
     row(html("h3", { class: "grow" }, rule, quota), reason ? badge(words(reason), "bad") : badge("within limit", "good")),
     row(html("strong", {}, `${count(counter.remaining)} left`), muted(facts.filter(Boolean).join(" · "))),
+    counter.limit_note && html("p", { class: "muted" }, counter.limit_note),
     html("div", { class: "facts" }, ...usage),
+    outOfTouch.length > 0 &&
+      html("p", { class: "muted" }, `Usage in ${outOfTouch.join(", ")} is as last heard, so less may be left than is shown.`),
     ...counter.overrides.map((each) =>
-      row(badge(`${each.customer ? "Override" : "Rule override"}: ${count(each.limit)}`, "warn"), period(each), takeBackButton(each)),
+      each.customer
+        ? row(badge(`Override: ${count(each.limit)}`, "warn"), period(each), takeBackButton(each))
+        : row(badge(`The rule's override, for everyone: ${count(each.limit)}`), period(each)),
     ),
     ban && row(badge("Banned", "bad"), "until ", moment(ban.sentence.until), liftButton(ban)),
     row(resetButton(rule, attributes), overrideButton(rule, attributes, limit), !ban && banButton(rule, attributes)),
@@ -81,12 +86,12 @@ export async function showCustomer() {
   if (!attributes) return;
   let parts;
   try {
-    /** @type {{counters: Counter[], events: Denial[]}} */
-    const { counters, events } = await call("POST", "inspect", { attributes });
+    /** @type {{counters: Counter[], events: Denial[], out_of_touch?: string[]}} */
+    const { counters, events, out_of_touch = [] } = await call("POST", "inspect", { attributes });
     const title = html("h3", { class: "grow" }, customerName(counters[0]?.customer ?? attributes));
     parts = [
       html("div", { class: "row" }, title, button("Refresh", null, showCustomer), button("Close", null, closeCustomer)),
-      html("div", { class: "counters" }, ...counters.map((counter) => counterCard(counter, attributes))),
+      html("div", { class: "counters" }, ...counters.map((counter) => counterCard(counter, attributes, out_of_touch))),
       html("div", { class: "scroll" }, eventTable(events)),
     ];
   } catch (error) {

@@ -10,7 +10,8 @@ import { count, duration, words } from "./format.js";
 const MAX_SHOWN = 50;
 
 /** @param {Rule} rule */
-function features({ shadow, rollover, scale_by, ban, adaptive, limit }) {
+function features({ shadow, rollover, tiers, scale_by, ban, adaptive, limit }) {
+  const tierLimits = Object.entries(tiers?.limits ?? {}).map(([tier, limit]) => `${tier} ${count(limit)}`);
   const banning = ban && `${count(ban.after)} denials in ${duration(ban.within_ms)} ban for ${duration(ban.for_ms)}`;
   const adapting =
     adaptive &&
@@ -20,6 +21,7 @@ function features({ shadow, rollover, scale_by, ban, adaptive, limit }) {
     {},
     shadow && badge("shadow"),
     rollover > 0 && badge(`rollover ${count(rollover)}`),
+    tiers && badge(`tiers by ${tiers.by}: ${tierLimits.join(", ")}`),
     scale_by && badge(`scaled by ${scale_by}`),
     banning && badge(banning),
     adapting && badge(adapting, adaptive.limit < limit ? "warn" : undefined),

@@ -3,7 +3,7 @@
 use weir_api::Decision;
 use weir_experiment::text::{count, quota};
 use weir_service::admin::{
-    BanRecord, Counter, Event, Inspection, Listed, Override, OverrideSet, Reset,
+    BanRecord, BanSet, Counter, Event, Inspection, Listed, Override, OverrideSet, Reset,
 };
 
 use super::table::{customer, moment, table, wait, words};
@@ -31,9 +31,11 @@ pub fn decision(decision: &Decision) -> String {
     text
 }
 
-pub fn inspection(Inspection { counters, events: denials }: &Inspection) -> String {
+pub fn inspection(Inspection { counters, events: denials, out_of_touch }: &Inspection) -> String {
     let regions = counters.iter().take(1).flat_map(|counter| counter.used.keys());
-    let regions: Vec<_> = regions.map(|name| format!(">{name}")).collect();
+    let regions: Vec<_> = regions
+        .map(|name| format!(">{name}{}", if out_of_touch.contains(name) { "*" } else { "" }))
+        .collect();
     let mut headings = vec!["rule", "customer", "limit"];
     headings.extend(regions.iter().map(String::as_str));
     headings.extend([">left", "resets in", "state"]);
@@ -48,6 +50,17 @@ pub fn inspection(Inspection { counters, events: denials }: &Inspection) -> Stri
     let set: Vec<_> = counters.iter().flat_map(|counter| counter.overrides.clone()).collect();
     let banned: Vec<_> = counters.iter().filter_map(|counter| counter.ban.clone()).collect();
     let mut sections = vec![table(&headings, counters.iter().map(row), "")];
+    sections.extend((!out_of_touch.is_empty()).then(|| {
+        format!(
+            "* Out of touch with {}. Usage there is as last heard, so less may be left than is shown.",
+            out_of_touch.join(", ")
+        )
+    }));
+    let notes = counters
+        .iter()
+        .filter_map(|counter| Some(format!("{}: {}", counter.rule, counter.limit_note.as_ref()?)));
+    let notes: Vec<_> = notes.collect();
+    sections.extend((!notes.is_empty()).then(|| notes.join("\n")));
     sections.extend((!set.is_empty()).then(|| format!("Overrides\n{}", overrides(&set))));
     sections.extend((!banned.is_empty()).then(|| format!("Bans\n{}", bans(&banned))));
     sections.push(events(&denials[..denials.len().min(EVENTS_IN_INSPECTION)]));
@@ -82,20 +95,42 @@ pub fn events(events: &[Event]) -> String {
     table(&headings, events.iter().map(row), "No recent denials.")
 }
 
-pub fn reset(Reset { reset, unused }: &Reset) -> String {
+/// What follows the report of a change, if some regions cannot hear of it.
+pub fn unheard(out_of_touch: &[String]) -> String {
+    if out_of_touch.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\n\nOut of touch with {}. This change applies there only once the link is back.",
+        out_of_touch.join(", ")
+    )
+}
+
+pub fn reset(Reset { reset, unused, banned, out_of_touch }: &Reset) -> String {
     let sentences = [("Reset under", reset), ("Nothing to reset under", unused)];
     let sentences = sentences.iter().filter(|(_, rules)| !rules.is_empty());
     let sentences = sentences.map(|(start, rules)| format!("{start} {}.", rules.join(", ")));
-    sentences.collect::<Vec<_>>().join(" ")
+    let mut text = sentences.collect::<Vec<_>>().join(" ");
+    if !banned.is_empty() {
+        text += &format!(
+            "\nThey are still banned under {}; `weir ban lift` with the same attributes lets them in.",
+            banned.join(", ")
+        );
+    }
+    text + &unheard(out_of_touch)
 }
 
-pub fn override_set(OverrideSet { id, entry, replaced }: OverrideSet) -> String {
+pub fn override_set(OverrideSet { id, entry, replaced, out_of_touch }: OverrideSet) -> String {
     let mut text = overrides(&[Listed { id, entry }]);
     text.extend(replaced.map(|old| {
         let end = old.end_ms.map_or("with no end".into(), |end| format!("until {}", moment(end)));
         format!("\n\nIt replaces the override of {} {end}.", count(old.limit))
     }));
-    text
+    text + &unheard(&out_of_touch)
+}
+
+pub fn ban_set(BanSet { id, entry, out_of_touch }: BanSet) -> String {
+    bans(&[Listed { id, entry }]) + &unheard(&out_of_touch)
 }
 
 pub fn overrides(overrides: &[Listed<Override>]) -> String {

@@ -102,7 +102,7 @@ pub enum Ban {
     /// List the bans that are in force
     List(Remote),
     /// Lift a ban, and clear the customer's record
-    Lift(Withdrawal),
+    Lift(Lift),
 }
 
 #[derive(Args)]
@@ -145,6 +145,18 @@ pub struct Withdrawal {
     remote: Remote,
 }
 
+#[derive(Args)]
+pub struct Lift {
+    /// The ban's id, as `list` shows it, or the customer, such as user_id=alice
+    #[arg(value_name = "ID|NAME=VALUE", required = true)]
+    which: Vec<String>,
+    /// Only the customer's ban under this rule [default: all their bans]
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
 impl Attributes {
     /// Errors give the place and not the text, which may be a secret.
     fn by_name(&self) -> Result<BTreeMap<&str, &str>> {
@@ -181,14 +193,38 @@ impl Change {
     }
 }
 
-impl Withdrawal {
-    async fn run(self, list: &str, done: &str) -> Result<()> {
-        ensure!(
-            !self.id.is_empty() && self.id.bytes().all(|byte| byte.is_ascii_hexdigit()),
-            usage("that is not an id; `list` shows them")
-        );
-        let call = self.remote.admin(Method::DELETE, &format!("{list}/{}", self.id))?;
-        call.show(|answer: Removed| Ok(format!("{done} {}.", answer.removed))).await
+fn is_id(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+async fn withdraw(remote: &Remote, list: &str, id: &str, done: &str) -> Result<()> {
+    ensure!(is_id(id), usage("that is not an id; `list` shows them"));
+    let call = remote.admin(Method::DELETE, &format!("{list}/{id}"))?;
+    call.show(|answer: Removed| Ok(done.to_owned() + &describe::unheard(&answer.out_of_touch)))
+        .await
+}
+
+impl Lift {
+    async fn run(self) -> Result<()> {
+        let Self { which, rule, remote } = self;
+        if let [id] = &which[..]
+            && is_id(id)
+        {
+            ensure!(rule.is_none(), usage("an id names one ban; leave out --rule"));
+            return withdraw(&remote, "bans", id, &format!("Lifted {id}.")).await;
+        }
+        let whose = Whose { attributes: Attributes { attributes: which }, rule, remote };
+        // Only the server can tell which spellings and fingerprints are the same customer.
+        let call = whose.remote.admin(Method::POST, "inspect")?.with(&whose.body()?);
+        let (found, _) = call.answer::<Inspection>().await?;
+        ensure!(!found.counters.is_empty(), usage(NO_COUNTERS));
+        let bans: Vec<_> = found.counters.into_iter().filter_map(|counter| counter.ban).collect();
+        ensure!(!bans.is_empty(), "there is no such ban; `weir ban list` shows them");
+        for ban in bans {
+            let done = format!("Lifted the ban under {}.", ban.entry.rule);
+            withdraw(&whose.remote, "bans", &ban.id, &done).await?;
+        }
+        Ok(())
     }
 }
 
@@ -240,11 +276,13 @@ impl Command {
                 let call = remote.admin(Method::GET, "overrides")?;
                 call.show(|all: Overrides| Ok(describe::overrides(&all.overrides))).await
             }
-            Self::Override(Override::Remove(which)) => which.run("overrides", "Removed").await,
+            Self::Override(Override::Remove(Withdrawal { id, remote })) => {
+                withdraw(&remote, "overrides", &id, &format!("Removed {id}.")).await
+            }
             Self::Ban(Ban::Set { change, end }) => {
                 let body = change.body(json!({"end": end}))?;
                 let call = change.remote.admin(Method::POST, "bans")?.with(&body);
-                call.show(|set| Ok(describe::bans(&[set]))).await
+                call.show(|set| Ok(describe::ban_set(set))).await
             }
             Self::Ban(Ban::List(remote)) => {
                 remote
@@ -252,7 +290,7 @@ impl Command {
                     .show(|all: Bans| Ok(describe::bans(&all.bans)))
                     .await
             }
-            Self::Ban(Ban::Lift(which)) => which.run("bans", "Lifted").await,
+            Self::Ban(Ban::Lift(which)) => which.run().await,
             Self::Events { customer, rule, remote } => {
                 let body = json!({"customer": customer, "rule": rule});
                 let call = remote.admin(Method::POST, "events")?.with(&body);

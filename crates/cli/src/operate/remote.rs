@@ -64,12 +64,9 @@ impl Call<'_> {
         Self { request: self.request.json(body), ..self }
     }
 
-    /// Makes the call and prints its answer. `describe` runs with --json too, so that both fail alike.
-    pub async fn show<T: DeserializeOwned>(
-        self,
-        describe: impl FnOnce(T) -> Result<String>,
-    ) -> Result<()> {
-        let Self { remote: Remote { url, json }, request, variable } = self;
+    /// Makes the call. Returns its answer, and the same as it was sent.
+    pub async fn answer<T: DeserializeOwned>(self) -> Result<(T, String)> {
+        let Self { remote: Remote { url, .. }, request, variable } = self;
         let response = request.send().await.with_context(|| {
             format!(
                 "no answer from {url}; give --url or WEIR_URL (`weir demo` listens on port 8081)"
@@ -84,8 +81,18 @@ impl Call<'_> {
                 "the answer from {url} (HTTP {status}) is not this version of Weir's; check --url"
             )
         })?;
+        Ok((answer, body))
+    }
+
+    /// Makes the call and prints its answer. `describe` runs with --json too, so that both fail alike.
+    pub async fn show<T: DeserializeOwned>(
+        self,
+        describe: impl FnOnce(T) -> Result<String>,
+    ) -> Result<()> {
+        let json = self.remote.json;
+        let (answer, body) = self.answer().await?;
         let text = describe(answer)?;
-        match writeln!(stdout(), "{}", if *json { body.trim_end() } else { &text }) {
+        match writeln!(stdout(), "{}", if json { body.trim_end() } else { &text }) {
             // As when `head` has read enough.
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             written => Ok(written?),

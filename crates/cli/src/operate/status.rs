@@ -108,6 +108,11 @@ fn notes(rule: &RuleStatus) -> String {
         rule.shadow.then(|| "shadow".into()),
         (rule.rollover > 0).then(|| format!("rollover {}", count(rule.rollover))),
         rule.anchor.as_ref().map(|attribute| format!("months turn on {attribute}")),
+        rule.tiers.as_ref().map(|tiers| {
+            let limits =
+                tiers.limits.iter().map(|(tier, limit)| format!("{tier} {}", count(*limit)));
+            format!("tiers by {}: {}", tiers.by, limits.collect::<Vec<_>>().join(", "))
+        }),
         rule.scale_by.as_ref().map(|attribute| format!("scaled by {attribute}")),
         rule.ban
             .as_ref()

@@ -36,7 +36,7 @@ fn status_shows_regions_rules_and_the_most_throttled() {
     assert_has(&status, "\nus-east 50 1 ");
     assert_has(
         &status,
-        "rollover 25; scaled by trust; bans for 10m after 20 denials; adaptive, now 50\n",
+        "rollover 25; tiers by plan: pro 1,000; scaled by trust; bans for 10m after 20 denials; adaptive, now 50\n",
     );
 }
 
@@ -95,6 +95,55 @@ fn a_reset_says_where_there_was_nothing_to_reset() {
         at.text("reset user_id=alice"),
         "Nothing to reset under global, exact, regional_share, per_region.\n"
     );
+}
+
+#[test]
+fn a_ban_outlasts_a_reset_and_is_lifted_by_the_customers_attributes() {
+    let server = Running::server(&mut weir(), &[]);
+    let at = server.at();
+    for rule in ["global", "exact", "per_region"] {
+        at.text(&format!("ban set --rule {rule} user_id=alice --end 1d"));
+    }
+    at.text("ban set --rule global user_id=bob --end 1d");
+    assert_has(
+        &at.text("reset user_id=alice --rule exact"),
+        "still banned under exact; `weir ban lift`",
+    );
+    assert_eq!(at.text("ban lift user_id=alice --rule exact"), "Lifted the ban under exact.\n");
+    assert_eq!(
+        at.text("ban lift user_id=alice"),
+        "Lifted the ban under global.\nLifted the ban under per_region.\n"
+    );
+    assert_eq!(at.peek("global", "alice")["allowed"], true);
+    assert_eq!(at.peek("global", "bob")["reason"], "banned");
+    let again = at.run("ban lift user_id=alice");
+    assert_eq!(again.code, 1);
+    assert_has(&again.err, "there is no such ban");
+}
+
+#[test]
+fn inspect_says_why_a_limit_is_not_the_rules() {
+    let rules = "- {name: scaled, key: user_id, limit: 100, window: 10000d, scale_by: trust}";
+    let demo = Running::demo_with(&mut weir(), rules, &[]);
+    demo.at().text("check / user_id=alice trust=0.1");
+    let shown = demo.at().text("inspect user_id=alice");
+    assert_has(&shown, "user_id=alice 10 per");
+    assert_has(
+        &shown,
+        "scaled: The rule's limit is 100; this one depends on their trust (scale_by).",
+    );
+    assert_eq!(demo.at().json("inspect user_id=bob")["counters"][0]["limit_note"], json!(null));
+}
+
+#[tokio::test]
+async fn a_server_without_the_admin_token_says_what_turns_the_page_on() {
+    let server = Running::server(weir().env_clear(), &[]);
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    for path in ["/admin", "/admin/", "/admin/api/status"] {
+        let answer = client.get(server.at().url() + path).send().await.unwrap();
+        assert_eq!(answer.status(), 404);
+        assert_has(&answer.text().await.unwrap(), "WEIR_ADMIN_TOKEN");
+    }
 }
 
 #[test]

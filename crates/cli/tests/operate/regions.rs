@@ -40,7 +40,8 @@ fn a_reset_forgives_the_usage_of_every_region() {
     for scope in SCOPES {
         eventually(&format!("{scope} shows all usage"), || used(west, scope) == each(1, 2, 3));
     }
-    assert_eq!(west.json("reset user_id=alice"), json!({"reset": SCOPES, "unused": []}));
+    let done = west.json("reset user_id=alice");
+    assert_eq!((&done["reset"], &done["unused"]), (&json!(SCOPES), &json!([])));
     for scope in SCOPES {
         for at in demo.regions() {
             eventually(&format!("{scope} is reset"), || {
@@ -60,7 +61,8 @@ fn a_reset_counts_usage_that_only_another_region_has() {
         east.text(&format!("check /{scope} user_id=alice"));
         eventually(&format!("{scope} shows it"), || used(west, scope) == each(1, 0, 0));
     }
-    assert_eq!(west.json("reset user_id=alice"), json!({"reset": SCOPES, "unused": []}));
+    let done = west.json("reset user_id=alice");
+    assert_eq!((&done["reset"], &done["unused"]), (&json!(SCOPES), &json!([])));
 }
 
 #[test]

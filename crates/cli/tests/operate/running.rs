@@ -25,6 +25,7 @@ pub const RULES: &str = "
   limit: 50
   window: 60
   rollover: 25
+  tiers: {by: plan, limits: {pro: 1000}}
   scale_by: trust
   ban: {after: 20, within: 60, for: 10m}
   adaptive: {target_latency: 200ms, floor: 10}

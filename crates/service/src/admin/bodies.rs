@@ -26,6 +26,12 @@ pub struct Reset {
     pub reset: Vec<Arc<str>>,
     /// The rules under which they had none.
     pub unused: Vec<Arc<str>>,
+    /// The rules under which they are still banned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub banned: Vec<Arc<str>>,
+    /// The regions that will hear of this only when they are in touch again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub out_of_touch: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -35,6 +41,19 @@ pub struct OverrideSet {
     pub entry: Override,
     /// The override with the same start that this one took the place of.
     pub replaced: Option<Override>,
+    /// The regions that will hear of this only when they are in touch again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub out_of_touch: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct BanSet {
+    pub id: String,
+    #[serde(flatten)]
+    pub entry: BanRecord,
+    /// The regions that will hear of this only when they are in touch again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub out_of_touch: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -51,4 +70,7 @@ pub struct Bans {
 pub struct Removed {
     /// The id of what was taken back.
     pub removed: String,
+    /// The regions that will hear of this only when they are in touch again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub out_of_touch: Vec<String>,
 }

@@ -13,7 +13,7 @@ use weir_core::rules::{Request, Terms, parse_duration};
 use weir_core::{Key, Millis, Regions, Sharing, Spec};
 
 use super::whose::parse_id;
-use super::{BanRecord, Errand, Override, OverrideSet, Reset, Whose};
+use super::{BanRecord, BanSet, Errand, Override, OverrideSet, Reset, Whose};
 use crate::bulletin::{Notice, ban_id};
 use crate::privacy::Customer;
 use crate::{Limiter, Refusal};
@@ -152,7 +152,13 @@ impl Limiter {
             let parts = found.iter().filter(|(part, _)| used.contains(&part.claim.key) == is_used);
             parts.map(|(part, _)| part.rule.name.clone()).collect()
         };
-        Ok(Reset { reset: rules(true), unused: rules(false) })
+        let banned = found.iter().filter(|(part, _)| part.banned.is_some());
+        Ok(Reset {
+            reset: rules(true),
+            unused: rules(false),
+            banned: banned.map(|(part, _)| part.rule.name.clone()).collect(),
+            out_of_touch: self.out_of_touch(),
+        })
     }
 
     async fn one_customer(
@@ -218,10 +224,11 @@ impl Limiter {
             id: id.to_string(),
             entry,
             replaced: replaced.map(|old| old.entry.clone()),
+            out_of_touch: self.out_of_touch(),
         })
     }
 
-    pub async fn set_ban(&self, set: &SetBan<'_>) -> Result<Listed<BanRecord>, Refusal> {
+    pub async fn set_ban(&self, set: &SetBan<'_>) -> Result<BanSet, Refusal> {
         let ((key, customer), now) =
             (self.one_customer(&set.rule, &set.attributes).await?, self.store.now());
         let sentence = Sentence {
@@ -236,7 +243,7 @@ impl Limiter {
         };
         self.post(ban_id(key), Notice::Ban(entry.clone()), sentence.until).await?;
         tracing::info!(id = %ban_id(key), change = %json!(entry), "set a ban");
-        Ok(Listed::new(ban_id(key), entry))
+        Ok(BanSet { id: ban_id(key).to_string(), entry, out_of_touch: self.out_of_touch() })
     }
 
     /// Takes back an override, or lifts a ban and clears its record. Says whether there was one.

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use weir_api::Reason;
 use weir_core::cell::Cell;
 use weir_core::replication::Ledger;
-use weir_core::rules::{Request, address_key};
+use weir_core::rules::{Request, Scope, address_key};
 use weir_core::{Millis, Sharing};
 use weir_store::StoreError;
 
@@ -27,6 +27,9 @@ const MAX_EVENTS: usize = 200;
 pub struct Inspection {
     pub counters: Vec<Counter>,
     pub events: Vec<Event>,
+    /// The regions whose usage may be out of date, because this one does not hear them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub out_of_touch: Vec<String>,
 }
 
 /// One of a customer's counters, as this region sees it.
@@ -36,6 +39,8 @@ pub struct Counter {
     #[schema(value_type = BTreeMap<String, String>)]
     pub customer: Customer,
     pub limit: u64,
+    /// Why `limit` is not the one that the rule states, for people to read.
+    pub limit_note: Option<String>,
     #[schema(value_type = u64)]
     pub window_ms: Millis,
     pub remaining: u64,
@@ -54,6 +59,26 @@ pub struct Counter {
     pub saved: u64,
     pub overrides: Vec<Listed<Override>>,
     pub ban: Option<Listed<BanRecord>>,
+}
+
+/// A counter keeps the limit of its latest check but not the attributes behind it, so this names all
+/// that can bear on it.
+fn limit_note(part: &Part, is_overridden: bool) -> Option<String> {
+    let rule = &part.rule.definition;
+    let causes = [
+        is_overridden.then(|| "an override".into()),
+        rule.tiers
+            .as_ref()
+            .filter(|_| !is_overridden)
+            .map(|tiers| format!("their {} (tiers)", tiers.by)),
+        rule.scale_by.as_ref().map(|attribute| format!("their {attribute} (scale_by)")),
+        rule.adaptive.map(|_| "the backend's health (adaptive)".into()),
+        (rule.scope == Scope::RegionalShare).then(|| "this region's share".into()),
+    ];
+    let causes: Vec<String> = causes.into_iter().flatten().collect();
+    (part.claim.terms.limit != rule.limit && !causes.is_empty()).then(|| {
+        format!("The rule's limit is {}; this one depends on {}.", rule.limit, causes.join(" and "))
+    })
 }
 
 impl Limiter {
@@ -89,7 +114,7 @@ impl Limiter {
             parts.iter().any(|part| parse_id(&event.customer_id) == Some(part.claim.customer))
         });
         events.truncate(MAX_EVENTS);
-        Ok(Inspection { counters, events })
+        Ok(Inspection { counters, events, out_of_touch: self.out_of_touch() })
     }
 
     /// It only reads: support need not know the customer's tier, and must not change their counter.
@@ -150,6 +175,7 @@ impl Limiter {
             rule: part.rule.name.clone(),
             customer,
             limit: part.claim.terms.limit,
+            limit_note: limit_note(part, is_overridden),
             window_ms: part.claim.window,
             remaining: standing.remaining,
             reset_ms: standing.reset,

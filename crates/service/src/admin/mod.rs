@@ -7,7 +7,7 @@ mod inspect;
 mod status;
 mod whose;
 
-pub use bodies::{Bans, Events, OverrideSet, Overrides, Removed, Reset, Search};
+pub use bodies::{BanSet, Bans, Events, OverrideSet, Overrides, Removed, Reset, Search};
 pub use changes::{Kind, Listed, SetBan, SetOverride};
 pub(crate) use errand::Errand;
 pub use errand::Usage;

@@ -55,9 +55,16 @@ pub struct RuleStatus {
     pub scope: String,
     pub shadow: bool,
     pub rollover: u64,
+    pub tiers: Option<TiersStatus>,
     pub scale_by: Option<String>,
     pub ban: Option<BanStatus>,
     pub adaptive: Option<AdaptiveStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct TiersStatus {
+    pub by: String,
+    pub limits: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -89,10 +96,7 @@ impl Limiter {
         let (service, now) = (&*self.service, self.store.now());
         let (regions, policy, servers) =
             (&service.regions, service.policy.load(), service.bulletin.servers(now));
-        let replicators = service.bulletin.collect(|note, notice| match notice {
-            Notice::Replicator(report) if note.expires_at > now => Some(report.clone()),
-            _ => None,
-        });
+        let replicators = self.replicators(now);
         let region = |index| {
             let name = regions.name(index);
             let own = || servers.iter().filter(|(_, report)| report.region == name);
@@ -117,6 +121,10 @@ impl Limiter {
                     scope: definition.scope.to_string(),
                     shadow: definition.shadow,
                     rollover: definition.rollover,
+                    tiers: definition.tiers.as_ref().map(|tiers| TiersStatus {
+                        by: tiers.by.clone(),
+                        limits: tiers.limits.clone(),
+                    }),
                     scale_by: definition.scale_by.clone(),
                     ban: definition.ban.map(|ban| BanStatus {
                         after: ban.after,
@@ -141,6 +149,23 @@ impl Limiter {
             checks: service.activity.points(since),
             most_throttled: self.most_throttled(now),
         }
+    }
+
+    fn replicators(&self, now: Millis) -> Vec<ReplicatorReport> {
+        self.service.bulletin.collect(|note, notice| match notice {
+            Notice::Replicator(report) if note.expires_at > now => Some(report.clone()),
+            _ => None,
+        })
+    }
+
+    /// The regions that this one does not hear: all the others, if it has no replicator.
+    pub(crate) fn out_of_touch(&self) -> Vec<String> {
+        let (regions, reports) = (&self.service.regions, self.replicators(self.store.now()));
+        let own = reports.iter().filter(|report| report.region == regions.name(regions.own()));
+        let heard: Vec<_> =
+            own.flat_map(|report| &report.peers).filter(|peer| peer.reachable).collect();
+        let peers = regions.peers().map(|peer| regions.name(peer));
+        peers.filter(|name| heard.iter().all(|peer| peer.name != *name)).map(Into::into).collect()
     }
 
     fn most_throttled(&self, now: Millis) -> Vec<Throttled> {

@@ -7,7 +7,7 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post};
+use axum::routing::{any, delete, get, post};
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{StatusCode, Uri};
 
@@ -88,6 +88,16 @@ pub fn routes(limiter: Limiter, token: Token) -> Router {
     })
 }
 
+/// What a server without the token has in place of the routes.
+pub fn turned_off() -> Router {
+    let explain = any(async || {
+        let detail = "the admin page and its API are off; start the server with WEIR_ADMIN_TOKEN set to turn them on";
+        Problem(StatusCode::NOT_FOUND, detail.into())
+    });
+    let paths = ["/admin", "/admin/", "/admin/{*rest}"];
+    paths.into_iter().fold(Router::new(), |routes, path| routes.route(path, explain.clone()))
+}
+
 async fn payload(call: Request) -> Result<Payload, Problem> {
     body::read(call.into_body(), MAX_BODY_BYTES).await
 }
@@ -128,7 +138,9 @@ async fn set_ban(limiter: Shared, call: Request) -> Answer {
 
 async fn withdraw(limiter: Shared, kind: Kind, id: Id) -> Answer {
     match id {
-        Ok(Path(id)) if limiter.withdraw(kind, &id).await? => Ok(json(&Removed { removed: id })),
+        Ok(Path(id)) if limiter.withdraw(kind, &id).await? => {
+            Ok(json(&Removed { removed: id, out_of_touch: limiter.out_of_touch() }))
+        }
         _ => {
             let kind = if kind == Kind::Ban { "ban" } else { "override" };
             Err(Problem(StatusCode::NOT_FOUND, format!("there is no {kind} with that id")))

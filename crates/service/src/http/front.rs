@@ -84,7 +84,7 @@ impl Front {
             .merge(envoy::routes(options.is_ready.clone()))
             .with_state(api.clone())
             .merge(super::openapi::route())
-            .merge(admin.unwrap_or_default());
+            .merge(admin.unwrap_or_else(admin::turned_off));
         let is_ready = options.is_ready.clone();
         Self {
             api: Some(api),

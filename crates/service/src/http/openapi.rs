@@ -11,7 +11,7 @@ use weir_api::{Adjustment, Batch, Check, Decision, Feedback, Problem};
 
 use super::answer;
 use crate::admin::{
-    BanRecord, Bans, Events, Inspection, Listed, Override, OverrideSet, Overrides, Removed, Reset,
+    BanRecord, BanSet, Bans, Events, Inspection, Override, OverrideSet, Overrides, Removed, Reset,
     Search, SetBan, SetOverride, Status, Whose,
 };
 
@@ -240,8 +240,7 @@ impl Description {
             "/admin/api/overrides setOverride",
             "Give a customer or a rule another limit",
         );
-        let listed = self.inline::<Listed<BanRecord>>();
-        self.post_for::<SetBan>("/admin/api/bans setBan", "Shut a customer out", listed);
+        self.post::<SetBan, BanSet>("/admin/api/bans setBan", "Shut a customer out");
         for (call, summary) in [
             ("delete /admin/api/overrides/{id} removeOverride", "Take an override back"),
             ("delete /admin/api/bans/{id} liftBan", "Lift a ban and clear its record"),

@@ -81,7 +81,7 @@ story("regions and rules are shown, and a server that stops answering is noticed
   await page.getByText("Healthy").nth(2).waitFor();
   assert.equal(await page.getByText("Lag from eu-west").count(), 2);
   const rule = await page.locator("#rules tr", { hasText: "flexible" }).innerText();
-  assert.match(rule, /rollover 25.*scaled by trust.*ban for 10 min.*adaptive: now 50/s);
+  assert.match(rule, /rollover 25.*tiers by plan: pro 1,000.*scaled by trust.*ban for 10 min.*adaptive: now 50/s);
   await page.route("**/status*", (route) => route.abort());
   await page.getByText("Out of date").waitFor();
 });
@@ -132,4 +132,31 @@ story("a typed look-up finds each counter, and a refused change says why", async
   await page.getByLabel("Ends").fill("soon");
   await page.keyboard.press("Enter");
   assert.match(await page.getByRole("dialog").getByRole("alert").filter({ hasText: "end:" }).innerText(), /such as 2h/);
+});
+
+story("a customer's card explains the rule's override, and cannot take it back", async (page) => {
+  await change(page.locator("#rules tr", { hasText: "flexible" }), "Override", { Limit: "70" });
+  await page.locator("#look-up-by").selectOption({ label: "tenant" });
+  await page.locator("#look-up").getByLabel("tenant", { exact: true }).fill("acme");
+  await page.getByRole("button", { name: "Look up", exact: true }).click();
+  const card = page.locator("#customer article");
+  await card.getByText("The rule's override, for everyone: 70").waitFor();
+  assert.match(await card.innerText(), /The rule's limit is 50; this one depends on an override/);
+  assert.equal(await card.getByRole("button", { name: "Take back" }).count(), 0);
+  await change(page.locator("#overrides"), "Take back");
+});
+
+story("a customer's card and a change name the regions that are out of touch", async (page) => {
+  await page.route(/\/(inspect|reset)$/, async (route) => {
+    const answer = await (await route.fetch()).json();
+    await route.fulfill({ json: { ...answer, out_of_touch: ["eu-west"] } });
+  });
+  await page.locator("#look-up").getByLabel("user_id", { exact: true }).fill("carol");
+  await page.getByRole("button", { name: "Look up", exact: true }).click();
+  const card = page.locator("#customer article").first();
+  await card.getByText("Usage in eu-west is as last heard").waitFor();
+  await change(card, "Reset");
+  await page.getByText("Out of touch with eu-west: this applies there only once").waitFor();
+  // A change reloads the card, and that call may still be on its way.
+  await page.unrouteAll({ behavior: "ignoreErrors" });
 });
