@@ -5,8 +5,8 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 use weir_tests::{
-    ALGORITHMS, Broker, Redis, Scratch, Weir, World, burst, check, eventually, redis_programs,
-    rule, scoped,
+    ALGORITHMS, Broker, Outage, Redis, Scratch, Weir, World, burst, check, eventually,
+    redis_programs, rule, scoped,
 };
 
 use crate::disagreement::disagreement;
@@ -94,19 +94,25 @@ fn a_step_forward_gives_no_free_burst_and_no_long_lock_out() {
     }
 }
 
+/// Were they to stay, a Redis that they had filled would be of no use for an hour.
 #[test]
-fn counters_that_were_kept_in_case_of_a_step_go_when_they_expire() {
-    let redis = Redis::volatile();
-    let rules = ALGORITHMS.map(|name| rule(name, 1, json!({"algorithm": name, "window": 1})));
-    let server = Weir::alone(&rules, &[("WEIR_REDIS", &redis.url())]);
-    for algorithm in ALGORITHMS {
-        let users = (0..300).map(|user| check(algorithm, &user.to_string()));
-        assert!(server.batch(users).iter().all(|decision| decision.allowed));
+fn counters_that_were_kept_in_case_of_a_step_go_when_they_expire_even_from_a_full_redis() {
+    for is_full in [false, true] {
+        let redis = Redis::volatile();
+        let rules = ALGORITHMS.map(|name| rule(name, 1, json!({"algorithm": name, "window": 3})));
+        let server = Weir::alone(&rules, &[("WEIR_REDIS", &redis.url())]);
+        for algorithm in ALGORITHMS {
+            let users = (0..300).map(|user| check(algorithm, &user.to_string()));
+            assert!(server.batch(users).iter().all(|decision| decision.allowed));
+        }
+        if is_full {
+            Outage::OutOfMemory.begin(&redis);
+        }
+        eventually("no counter is left", || {
+            redis.ask::<Vec<Vec<u8>>>("KEYS {w}???????????").is_empty()
+                && !redis.ask::<bool>("EXISTS {w}:kept")
+        });
     }
-    eventually("no counter is left", || {
-        redis.ask::<Vec<Vec<u8>>>("KEYS {w}???????????").is_empty()
-            && !redis.ask::<bool>("EXISTS {w}:kept")
-    });
 }
 
 #[test]

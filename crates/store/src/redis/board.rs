@@ -1,16 +1,12 @@
-use std::sync::LazyLock;
-
 use async_trait::async_trait;
 use redis::{Cmd, cmd};
 use weir_core::replication::Note;
 use weir_core::{Key, Millis};
 
 use super::RedisShard;
+use super::source::BOARD;
 use crate::board::NOTES_PAGE;
 use crate::{Board, MAX_EVENTS, StoreError};
-
-pub const SOURCE: &str = include_str!("board.lua");
-static SHA: LazyLock<String> = LazyLock::new(|| redis::Script::new(SOURCE).get_hash().into());
 
 const KEYS: [&str; 5] = ["notes", "notes:order", "notes:until", "notes:place", "events"];
 
@@ -21,7 +17,7 @@ impl RedisShard {
 
     fn board_call(&self, operation: &str) -> Cmd {
         let mut call = cmd("EVALSHA");
-        call.arg(&*SHA)
+        call.arg(&BOARD.sha)
             .arg(KEYS.len())
             .arg(KEYS.map(|name| self.name(name)).as_slice())
             .arg(operation);

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::locate::{Locator, open};
 use super::script::ServerId;
-use super::source::SOURCE;
+use super::source::{BOARD, CELLS, RELEASE};
 use crate::{Health, StoreError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -38,7 +38,20 @@ enum State {
         connection: Arc<Connection>,
         evicts: bool,
     },
-    Down(Arc<str>),
+    Down(Outage),
+}
+
+#[derive(Clone)]
+struct Outage {
+    cause: Arc<str>,
+    /// A connection to a server that answers, but is out of memory.
+    full: Option<Arc<Connection>>,
+}
+
+impl<T: Into<Arc<str>>> From<T> for Outage {
+    fn from(cause: T) -> Self {
+        Self { cause: cause.into(), full: None }
+    }
 }
 
 #[derive(Clone)]
@@ -70,7 +83,7 @@ impl Link {
 
     /// Fails if the shard is known to be down.
     pub fn ensure_not_down(&self) -> Result<(), StoreError> {
-        if let State::Down(cause) = &*self.state.borrow() {
+        if let State::Down(Outage { cause, .. }) = &*self.state.borrow() {
             Err(StoreError::Unavailable(cause.clone()))
         } else {
             Ok(())
@@ -98,13 +111,14 @@ impl Link {
                 Ok(Err(error)) if error.code().is_none() => {
                     (State::Connecting, Some(StoreError::Unanswered(describe(&error))))
                 }
-                Ok(Err(error)) => {
-                    (State::Down(describe(&error)), Some(StoreError::Unavailable(describe(&error))))
-                }
+                Ok(Err(error)) => (
+                    State::Down(describe(&error).into()),
+                    Some(StoreError::Unavailable(describe(&error))),
+                ),
                 Err(_) => {
                     let cause: Arc<str> =
                         format!("no answer within {} ms", limit.as_millis()).into();
-                    (State::Down(cause.clone()), Some(StoreError::Unanswered(cause)))
+                    (State::Down(cause.clone().into()), Some(StoreError::Unanswered(cause)))
                 }
             };
             self.leave(&connection, next);
@@ -112,6 +126,20 @@ impl Link {
                 return Err(failure);
             }
         }
+    }
+
+    /// Like [`Link::call`], but also reaches a server that is down only for lack of memory.
+    pub async fn call_even_if_full(
+        &self,
+        limit: Duration,
+        command: impl Fn(&ServerId) -> Cmd,
+    ) -> Result<Value, StoreError> {
+        let state = self.state.borrow().clone();
+        let State::Down(Outage { cause, full: Some(connection) }) = state else {
+            return self.call(limit, command).await;
+        };
+        let reply = timeout(limit, connection.send(&command(&connection.server))).await;
+        reply.ok().and_then(Result::ok).ok_or(StoreError::Unanswered(cause))
     }
 
     async fn connection(&self, deadline: Instant) -> Result<Arc<Connection>, StoreError> {
@@ -129,7 +157,7 @@ impl Link {
         }
         match state {
             State::Up { connection, .. } if Instant::now() < deadline => Ok(connection),
-            State::Down(cause) => Err(StoreError::Unavailable(cause)),
+            State::Down(outage) => Err(StoreError::Unavailable(outage.cause)),
             _ => Err(StoreError::Busy),
         }
     }
@@ -149,8 +177,8 @@ impl Connection {
         loop {
             match redis.send_packed_command(command).await?.extract_error() {
                 Err(error) if error.kind() == ServerErrorKind::NoScript.into() => {
-                    for source in [&SOURCE, super::board::SOURCE] {
-                        cmd("SCRIPT").arg("LOAD").arg(source).exec_async(&mut redis).await?;
+                    for source in [&CELLS, &RELEASE, &BOARD] {
+                        cmd("SCRIPT").arg("LOAD").arg(&source.text).exec_async(&mut redis).await?;
                     }
                 }
                 reply => return reply,
@@ -195,35 +223,39 @@ impl Keeper {
                         .state
                         .send_replace(State::Up { connection: connection.clone(), evicts });
                     self.watch(&connection, evicts).await;
-                    if let State::Down(cause) = &*self.link.state.borrow() {
+                    if let State::Down(Outage { cause, .. }) = &*self.link.state.borrow() {
                         tracing::warn!(redis = %connection.address, %cause, "Redis is unavailable");
                         reported = Some(cause.clone());
                     }
                 }
-                Err(cause) => {
-                    if reported.replace(cause.clone()).as_ref() != Some(&cause) {
+                Err(outage) => {
+                    let cause = &outage.cause;
+                    if reported.replace(cause.clone()).as_ref() != Some(cause) {
                         tracing::warn!(%cause, "Redis is unavailable");
                     }
-                    self.link.state.send_replace(State::Down(cause));
+                    self.link.state.send_replace(State::Down(outage));
                     sleep(RETRY_PAUSE).await;
                 }
             }
         }
     }
 
-    async fn connect(&mut self) -> Result<(Arc<Connection>, bool), Arc<str>> {
+    async fn connect(&mut self) -> Result<(Arc<Connection>, bool), Outage> {
         let node = self.locator.locate().await.map_err(|error| describe(&error))?;
+        let mut full = None;
         let attempt = async {
             let mut redis = open(&node).await?;
             let (server, evicts) = inspect(&mut redis).await?;
-            let connection = Connection { redis, address: node.addr().clone(), server };
-            connection.send(&(self.probe)(&server)).await?;
-            Ok((Arc::new(connection), evicts))
+            let connection = Arc::new(Connection { redis, address: node.addr().clone(), server });
+            connection.send(&(self.probe)(&server)).await.inspect_err(|error| {
+                full = (error.code() == Some("OOM")).then(|| connection.clone());
+            })?;
+            Ok((connection, evicts))
         };
         let outcome = timeout(CONNECT_TIMEOUT, attempt).await.map_err(|_| "no answer".into());
         outcome
             .and_then(|outcome| outcome.map_err(|error| describe(&error)))
-            .map_err(|cause| format!("{}: {cause}", node.addr()).into())
+            .map_err(|cause| Outage { cause: format!("{}: {cause}", node.addr()).into(), full })
     }
 
     /// Returns when the connection is given up, or nobody needs it.

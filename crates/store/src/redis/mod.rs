@@ -9,9 +9,10 @@ mod link;
 mod locate;
 mod script;
 mod source;
+mod tidy;
 mod url;
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -41,9 +42,6 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_millis(75);
 
 /// The most checks that wait for one shard: about 50 ms of work.
 const MAX_QUEUED: usize = 16_384;
-
-const TIDY_PAUSE: Duration = Duration::from_secs(1);
-const RELEASED_AT_ONCE: usize = 100;
 
 #[derive(Clone)]
 pub struct RedisOptions {
@@ -102,30 +100,6 @@ impl Remote {
         let reply = self.run(operation, keys, &[argument], timeout).await?;
         Found::decode(&reply, keys.len()).inspect(|found| self.drift.observe(asked, found.now))
     }
-
-    /// Looks at Redis's clock, and deletes the counters that were kept past their time in case it
-    /// was stepped.
-    async fn tidy(&self, timeout: Duration) -> Result<(), StoreError> {
-        self.find("read", &[], &[], timeout).await?;
-        let (most, mut due) = (RELEASED_AT_ONCE.to_string(), Vec::new());
-        loop {
-            due = Names::keys_of(&typed::<Vec<_>>(
-                self.run("release", &due, &[most.as_bytes()], timeout).await?,
-            )?);
-            if due.is_empty() {
-                return Ok(());
-            }
-        }
-    }
-}
-
-async fn keep_tidy(remote: Weak<Remote>, timeout: Duration) {
-    loop {
-        tokio::time::sleep(TIDY_PAUSE).await;
-        let Some(remote) = remote.upgrade() else { return };
-        // A failure is the link's to report.
-        let _ = remote.tidy(timeout).await;
-    }
 }
 
 fn typed<T: FromRedisValue>(reply: Value) -> Result<T, StoreError> {
@@ -141,7 +115,7 @@ impl RedisShard {
         let link = Link::connect(locator, probe).await;
         let remote = Arc::new(Remote { link, script, drift: Drift::new(steady_clock()) });
         if options.clock.is_none() {
-            tokio::spawn(keep_tidy(Arc::downgrade(&remote), options.timeout));
+            tokio::spawn(tidy::run(Arc::downgrade(&remote), options.timeout));
         }
         let (queue, jobs) = mpsc::channel(MAX_QUEUED);
         tokio::spawn(batch::run(remote.clone(), jobs, options.timeout));

@@ -1,7 +1,5 @@
 //! Calls of the Lua script, and the header's format.
 
-use std::sync::LazyLock;
-
 use redis::{Cmd, Value};
 use weir_core::replication::Header;
 use weir_core::{Key, Millis, RegionSet};
@@ -9,10 +7,8 @@ use weir_core::{Key, Millis, RegionSet};
 use super::codec::decode_cells;
 use super::drift::Expected;
 use super::keys::Names;
-use super::source::SOURCE;
+use super::source::{CELLS, RELEASE};
 use crate::{Clock, StoreError};
-
-static SHA: LazyLock<String> = LazyLock::new(|| redis::Script::new(&SOURCE).get_hash().into());
 
 /// The start of a Redis process's `run_id`.
 pub type ServerId = [u8; 16];
@@ -38,7 +34,8 @@ impl Script {
         bytes: usize,
     ) -> Cmd {
         let mut call = Cmd::with_capacity(16 + keys.len(), 256 + 24 * keys.len() + bytes);
-        call.arg("EVALSHA").arg(&*SHA).arg(self.names.fixed.len() + keys.len());
+        let source = if operation == "release" { &RELEASE } else { &CELLS };
+        call.arg("EVALSHA").arg(&source.sha).arg(self.names.fixed.len() + keys.len());
         for name in &self.names.fixed {
             call.arg(name.as_slice());
         }

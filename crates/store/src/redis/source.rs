@@ -1,4 +1,4 @@
-//! Puts the Lua script together.
+//! Puts the Lua scripts together.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -16,14 +16,33 @@ const PARTS: [&str; 9] = [
     include_str!("lua/9-shard.lua"),
 ];
 
-/// With the first line, Redis refuses the whole script on a replica or when it is out of memory,
-/// where it would otherwise fail half-way.
-///
-/// Lua makes every function anew in each call of the script. Inside one outer function they copy
-/// their links to the state from it, where each would otherwise search the stack for them.
-pub static SOURCE: LazyLock<String> = LazyLock::new(|| {
-    format!("#!lua\n{STATE}return (function()\n{}end)()", inline_constants(&PARTS.concat()))
-});
+/// A script as Redis is given it, and the hash by which it is called.
+pub struct Source {
+    pub text: String,
+    pub sha: String,
+}
+
+impl Source {
+    fn new(text: String) -> Self {
+        Self { sha: redis::Script::new(&text).get_hash().into(), text }
+    }
+
+    /// With the first line, Redis refuses the whole script on a replica or when it is out of memory,
+    /// where it would otherwise fail half-way.
+    ///
+    /// Lua makes every function anew in each call of the script. Inside one outer function they copy
+    /// their links to the state from it, where each would otherwise search the stack for them.
+    fn of_cells(flags: &str) -> Self {
+        let body = inline_constants(&PARTS.concat());
+        Self::new(format!("#!lua{flags}\n{STATE}return (function()\n{body}end)()"))
+    }
+}
+
+pub static CELLS: LazyLock<Source> = LazyLock::new(|| Source::of_cells(""));
+/// The same script for the operation that frees memory, which must run when there is none.
+pub static RELEASE: LazyLock<Source> = LazyLock::new(|| Source::of_cells(" flags=allow-oom"));
+pub static BOARD: LazyLock<Source> =
+    LazyLock::new(|| Source::new(include_str!("board.lua").into()));
 
 /// Replaces each name in a line such as `local SUM, RECORDS = 1, 2` with its value. Lua 5.1 has no
 /// constants: every function would capture each one on every call of the script, and fetch it at

@@ -106,9 +106,8 @@ elseif operation == 'amend' then
   store_cells()
   return applied
 elseif operation == 'release' then
-  -- Deletes those of the cells that have expired, lists the rest anew, and names more that are due.
+  -- Deletes those of the cells that have expired, lists the rest anew, and hands out more that are due.
   for place = 1, #cells do
-    call('ZREM', KEPT, KEYS[place + 6])
     if cells[place] ~= ABSENT then
       open(cells[place])
       if expires_at() < now then
@@ -120,7 +119,11 @@ elseif operation == 'release' then
     end
   end
   store_cells()
-  return call('ZRANGE', KEPT, '-inf', digits(now - 1), 'BYSCORE', 'LIMIT', '0', ARGV[4])
+  local due = call('ZRANGE', KEPT, '-inf', digits(now - 1), 'BYSCORE', 'LIMIT', '0', ARGV[4])
+  if due[1] then
+    call('ZREMRANGEBYRANK', KEPT, '0', digits(#due - 1))
+  end
+  return due
 elseif operation == 'swap_header' then
   return found[1] == server .. ARGV[4] and call('SET', HEADER, server .. ARGV[5]) and 1 or 0
 elseif operation == 'set_reachable' then
