@@ -25,13 +25,14 @@ fn id(node: &Redis) -> String {
 }
 
 impl Cluster {
-    /// The nodes past the third have no slots.
+    /// The nodes past the third have no slots. They are patient, so that on a busy machine none is
+    /// taken for lost.
     fn new(security: Security, size: usize) -> Self {
         let buses: Vec<u16> = (0..size).map(|_| free_port()).collect();
         let node = |bus| {
             Redis::with(&format!(
-                "{}cluster-enabled yes\ncluster-port {bus}\ncluster-node-timeout 2000\n\
-                 cluster-require-full-coverage no",
+                "{}cluster-enabled yes\ncluster-port {bus}\ncluster-node-timeout 60000\n\
+                 cluster-require-full-coverage no\ncluster-replica-validity-factor 0",
                 security.redis_settings(),
             ))
         };
@@ -140,7 +141,9 @@ fn a_lost_node_is_replaced_by_its_replica_with_tls_and_an_acl_user() {
     let (lost, replica) = (&cluster.nodes[0], &cluster.nodes[3]);
     replica.tell(&format!("CLUSTER REPLICATE {}", id(lost)));
     let server = cluster.server(&quota());
+    becomes("what all users have used", Some(0), || used_by_all(&server));
     server.batch((0..USERS).map(user));
+    becomes("what all users have used", Some(USERS), || used_by_all(&server));
     eventually("the replica is in step", || lost.has_replica() && replica.keys() == lost.keys());
 
     let answers = under_load(
@@ -152,6 +155,9 @@ fn a_lost_node_is_replaced_by_its_replica_with_tls_and_an_acl_user() {
             let meanwhile = server.batch((0..USERS).map(user));
             assert!(meanwhile.iter().all(|decision| decision.allowed));
             assert!(meanwhile.iter().any(|decision| !decision.degraded), "other nodes still count");
+            for node in &cluster.nodes[1..] {
+                node.tell("CONFIG SET cluster-node-timeout 2000");
+            }
             replica.wait_for_log("Failover election won");
         },
     );

@@ -9,6 +9,7 @@ use weir_tests::{
 };
 
 use crate::support::assert_says;
+use crate::support::kafka::stored_bytes;
 
 #[test]
 fn three_regions_with_brokers_of_their_own_share_a_limit_under_every_algorithm() {
@@ -30,7 +31,7 @@ fn three_regions_with_brokers_of_their_own_share_a_limit_under_every_algorithm()
         }
     }
     for region in &world.regions {
-        assert_says(&region.replicator.log(), "created the topic");
+        assert!(!stored_bytes(region).is_empty(), "its own broker has its frames");
         assert!(region.replicator.is_ready());
     }
 }

@@ -23,8 +23,8 @@ impl Watched {
         eventually("the replica is in step", || primary.has_replica());
         let settings = format!(
             "{settings}sentinel monitor main 127.0.0.1 {} 1\nsentinel auth-user main {ADMIN}\n\
-             sentinel auth-pass main {ADMIN}\nsentinel down-after-milliseconds main 2000\n\
-             sentinel failover-timeout main 5000",
+             sentinel auth-pass main {ADMIN}\nsentinel down-after-milliseconds main 60000\n\
+             sentinel failover-timeout main 20000",
             primary.port,
         );
         let sentinel = Redis::run(Command::new(&redis_programs()[0]), &settings, &["--sentinel"]);
@@ -57,7 +57,11 @@ impl Watched {
 #[test]
 fn counts_outlive_a_killed_primary_with_tls_and_an_acl_user() {
     let watched = Watched::new(Security::TlsAndUser);
-    watched.moves_to_the_replica_when(|| watched.primary.kill());
+    watched.moves_to_the_replica_when(|| {
+        watched.primary.kill();
+        // Only now, so that on a busy machine it is not taken for dead before.
+        watched.sentinel.tell("SENTINEL SET main down-after-milliseconds 2000");
+    });
 }
 
 #[test]
