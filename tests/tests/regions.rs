@@ -103,6 +103,7 @@ fn the_commands_name_a_region_that_is_cut_off() {
     let inspect = "inspect user=alice";
     let marked = format!("* Out of touch with {}. Usage there is as last heard", small.name);
     world.cut_off(small);
+    large.sees(small, false);
     large.server.wait_until("marks the region", || says(inspect).contains(&marked));
 
     let id = || says("override list").lines().nth(1).unwrap().split(' ').next().unwrap().to_owned();
