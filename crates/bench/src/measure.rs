@@ -18,7 +18,7 @@ use crate::{grpc, wrk};
 /// The names of the two builds of Weir.
 pub const BUILDS: [&str; 2] = ["weir", "also"];
 
-/// A busy key is published about once a second, and once or twice more after the load has ended.
+/// A busy key is published every second or two, and once or twice more after the load has ended.
 /// In a shorter turn those last rounds would outweigh the steady ones.
 const REPLICATION_SECONDS: u64 = 10;
 

@@ -93,10 +93,11 @@ impl Future for Pending {
 
 /// The most keys of each urgency that [`Shard::take_changed`] returns.
 pub(crate) const MAX_TAKEN: usize = 500;
-/// Changes that can wait are taken a hundredth at a time, so that a busy key is published about
-/// once a second; or this many, so that in light traffic all are published at once.
+/// Changes that can wait are taken a two-hundredth at a time, so that a busy key is published every
+/// second or two, and merging costs the peers less than its checks cost here; or this many, so that
+/// in light traffic all are published at once.
 pub(crate) const MIN_TAKEN: usize = 64;
-pub(crate) const LAZY_ROUNDS: usize = 100;
+pub(crate) const LAZY_ROUNDS: usize = 200;
 /// How long a replicator's word on its peers holds.
 pub(crate) const REACHABLE_LASTS: Millis = 1000;
 
