@@ -152,6 +152,9 @@ fn a_lost_node_is_replaced_by_its_replica_with_tls_and_an_acl_user() {
         |_| {
             lost.kill();
             eventually("the loss is noticed", || used_by_all(&server).is_none());
+            // Each thread finds out for itself, twice a second, and a spend that it finds out with is
+            // not written back.
+            std::thread::sleep(std::time::Duration::from_secs(3));
             let meanwhile = server.batch((0..USERS).map(user));
             assert!(meanwhile.iter().all(|decision| decision.allowed));
             assert!(meanwhile.iter().any(|decision| !decision.degraded), "other nodes still count");
