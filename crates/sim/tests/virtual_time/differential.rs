@@ -201,7 +201,7 @@ async fn a_counter_has_these_bytes_in_redis() {
     assert_eq!(hex(&names[0]), "7b777dee888e63d5ca095f548b48");
     assert_eq!(
         hex(&server.twin.redis.query::<Vec<u8>>(cmd("GET").arg(&names[0]))),
-        "0101 00000000ea60 03b3d512b1dc 000000000000 00000064 00000064 00000003 00000000 00000000 00000000".replace(' ', "")
+        "0101 00000000ea60 000000000000 00000064 00000064 03b3d512b1dc 00000003 00000000 00000000 00000000".replace(' ', "")
     );
 }
 

@@ -1,10 +1,8 @@
 //! The script's bytes: cells from it, and arguments for it in MessagePack, which Redis's Lua reads
 //! in C. `lua/1-cell.lua` has a cell's layout.
 
-use rmp::Marker;
-use rmp::decode::{read_array_len, read_f32, read_f64, read_int, read_str_len};
-use rmp::encode::{ByteBuf, write_array_len, write_sint};
-use weir_core::cell::{Amendment, Cell, Deal, Demand, Log, Merged, Piece, Retired, Rights};
+use rmp::encode::{ByteBuf, write_array_len, write_sint, write_str_len};
+use weir_core::cell::{Amendment, Cell, Deal, Piece, Retired};
 use weir_core::{Meter, Sharing, Spec};
 
 const CELL_VERSION: u8 = 1;
@@ -15,13 +13,17 @@ const METERS: [Meter; 5] =
     [Meter::Fixed, Meter::Counter, Meter::Log, Meter::Bucket, Meter::Calendar];
 const SHARINGS: [Sharing; 3] = [Sharing::Local, Sharing::Global, Sharing::Exact];
 
+// The tags of a cell's sections. No cell starts with such a byte.
+const LOG: u8 = 128;
+const RIGHTS: u8 = 129;
+const DEALINGS: u8 = 130;
+const SAVINGS: u8 = 131;
+const DEBTS: u8 = 132;
+const MERGED: u8 = 133;
+
 struct Reader<'a>(&'a [u8]);
 
-impl Reader<'_> {
-    fn marker(&self) -> Option<Marker> {
-        self.0.first().copied().map(Marker::from_u8)
-    }
-
+impl<'a> Reader<'a> {
     /// A number in this many bytes.
     fn fixed<const N: usize>(&mut self) -> Option<u64> {
         let mut bytes = [0; 8];
@@ -29,113 +31,100 @@ impl Reader<'_> {
         Some(u64::from_be_bytes(bytes))
     }
 
-    fn amount(&mut self, is_wide: bool) -> Option<u64> {
-        if is_wide { self.fixed::<7>() } else { self.fixed::<4>() }
+    fn time(&mut self) -> Option<u64> {
+        self.fixed::<6>()
     }
 
-    fn number(&mut self) -> Option<u64> {
-        read_int(&mut self.0).ok()
+    fn amount(&mut self) -> Option<u64> {
+        self.fixed::<7>()
     }
 
-    /// Lua writes a number in the shortest form that keeps its value.
     fn float(&mut self) -> Option<f64> {
-        match self.marker()? {
-            Marker::F32 => read_f32(&mut self.0).ok().map(f64::from),
-            Marker::F64 => read_f64(&mut self.0).ok(),
-            _ => self.number().map(|number| number as f64),
-        }
+        self.fixed::<8>().map(f64::from_bits)
     }
 
-    fn bytes(&mut self) -> Option<Vec<u8>> {
-        let length = read_str_len(&mut self.0).ok()?;
-        self.0.split_off(..length as usize).map(Vec::from)
+    /// A number in four bytes, or in a wide cell `N`.
+    fn narrow_or<const N: usize>(&mut self, is_wide: bool) -> Option<u64> {
+        if is_wide { self.fixed::<N>() } else { self.fixed::<4>() }
     }
 
-    fn list<T>(
+    /// A string behind its length, which takes `N` bytes.
+    fn string<const N: usize>(&mut self) -> Option<&'a [u8]> {
+        let length = self.fixed::<N>()?;
+        self.0.split_off(..length as usize)
+    }
+
+    fn records<const N: usize, T>(
         &mut self,
-        numbers_each: u32,
-        item: impl Fn(&mut Self) -> Option<T>,
+        record: impl Fn(&mut Self) -> Option<T>,
     ) -> Option<Vec<T>> {
-        (0..read_array_len(&mut self.0).ok()? / numbers_each).map(|_| item(self)).collect()
-    }
-
-    /// A group of fields that a cell may lack: it is then `false`.
-    fn group<T>(&mut self, fields: impl FnOnce(&mut Self) -> Option<T>) -> Option<Option<T>> {
-        if self.marker()? == Marker::False {
-            self.0.split_off_first();
-            return Some(None);
-        }
-        read_array_len(&mut self.0).ok()?;
-        fields(self).map(Some)
-    }
-
-    fn merged(&mut self) -> Option<Box<Merged>> {
-        let retired = |from: &mut Self| {
-            Some(Retired { incarnation: from.number()?, at: from.number()?, total: from.number()? })
-        };
-        Some(Box::new(Merged {
-            debt: self.number()?,
-            previous_debt: self.number()?,
-            excess: self.number()?,
-            revision: self.number()?,
-            ledger: self.bytes()?,
-            retired: self.list(3, retired)?,
-        }))
-    }
-
-    fn rights(&mut self) -> Option<Box<Rights>> {
-        Some(Box::new(Rights {
-            share: self.number()?,
-            demand: Demand {
-                recent: self.float()?,
-                asked_at: self.number()?,
-                waiting: self.number()?,
-                waiting_at: self.number()?,
-            },
-            deal: Deal { capacity: self.number()?, share: self.number()?, until: self.number()? },
-            loans: self.list(2, |from| {
-                Some(Piece { until: from.number()?, net: read_int(&mut from.0).ok()? })
-            })?,
-        }))
+        let mut from = Self(self.string::<N>()?);
+        std::iter::from_fn(|| (!from.0.is_empty()).then(|| record(&mut from))).collect()
     }
 
     fn cell(&mut self) -> Option<Cell> {
         let kind = self.fixed::<1>()? as usize;
         let (is_wide, kind) = (kind >= IS_WIDE, kind % IS_WIDE);
         let (meter, sharing) = (*METERS.get(kind % 8)?, *SHARINGS.get(kind / 8)?);
-        let (window, time) = (self.fixed::<6>()?, self.fixed::<6>()?);
-        let incarnation = self.fixed::<6>()?;
-        let (limit, capacity) = (self.amount(is_wide)?, self.amount(is_wide)?);
+        let (window, incarnation) = (self.time()?, self.time()?);
+        let (limit, capacity) = (self.narrow_or::<7>(is_wide)?, self.narrow_or::<7>(is_wide)?);
         let spec = Spec { meter, sharing, window, limit, capacity, rollover: 0 };
-        let mut cell = Cell::new(Some(spec).filter(Spec::is_sound)?, time);
-        cell.current = self.amount(is_wide)?;
-        let previous =
-            if is_wide { f64::from_bits(self.fixed::<8>()?) } else { self.fixed::<4>()? as f64 };
+        let mut cell = Cell::new(Some(spec).filter(Spec::is_sound)?, self.time()?);
+        cell.current = self.narrow_or::<7>(is_wide)?;
+        let previous = if is_wide { self.float()? } else { self.fixed::<4>()? as f64 };
         match meter {
             Meter::Bucket => cell.drained = previous,
             _ => cell.previous = previous as u64,
         }
         cell.own.incarnation = incarnation;
-        cell.own.current.total = self.amount(is_wide)?;
-        cell.own.previous.total = self.amount(is_wide)?;
-        if self.marker() == Some(Marker::FixArray(4)) {
-            self.0.split_off_first();
-            self.groups(&mut cell)?;
+        cell.own.current.total = self.narrow_or::<7>(is_wide)?;
+        cell.own.previous.total = self.narrow_or::<7>(is_wide)?;
+        while let [tag @ LOG..=u8::MAX, rest @ ..] = self.0 {
+            self.0 = rest;
+            self.section(*tag, is_wide, &mut cell)?;
         }
         Some(cell)
     }
 
-    fn groups(&mut self, cell: &mut Cell) -> Option<()> {
-        let log = |from: &mut Self| {
-            let log = Log { sum: from.number()?, records: from.bytes()? };
-            Some((log, from.number()?, from.number()?))
-        };
-        (cell.log, cell.own.current.offset, cell.own.previous.offset) =
-            self.group(log)?.unwrap_or_default();
-        cell.merged = self.group(Self::merged)?;
-        cell.rights = self.group(Self::rights)?;
-        (cell.spec.rollover, cell.saved) =
-            self.group(|from| Some((from.number()?, from.number()?)))?.unwrap_or_default();
+    fn section(&mut self, tag: u8, is_wide: bool, cell: &mut Cell) -> Option<()> {
+        match tag {
+            LOG => {
+                cell.log.sum = self.narrow_or::<7>(is_wide)?;
+                cell.own.current.offset = self.narrow_or::<6>(is_wide)?;
+                cell.own.previous.offset = self.narrow_or::<6>(is_wide)?;
+                cell.log.records = self.string::<4>()?.into();
+            }
+            RIGHTS => {
+                let rights = cell.rights.get_or_insert_default();
+                rights.share = self.amount()?;
+                (rights.demand.recent, rights.demand.asked_at) = (self.float()?, self.time()?);
+            }
+            DEALINGS => {
+                let rights = cell.rights.as_mut()?;
+                (rights.demand.waiting, rights.demand.waiting_at) = (self.amount()?, self.time()?);
+                rights.deal =
+                    Deal { capacity: self.amount()?, share: self.amount()?, until: self.time()? };
+                rights.loans = self.records::<4, _>(|from| {
+                    Some(Piece { until: from.time()?, net: from.fixed::<8>()? as i64 })
+                })?;
+            }
+            SAVINGS => (cell.spec.rollover, cell.saved) = (self.amount()?, self.amount()?),
+            DEBTS => {
+                let merged = cell.merged.get_or_insert_default();
+                (merged.debt, merged.previous_debt, merged.excess) =
+                    (self.amount()?, self.amount()?, self.amount()?);
+            }
+            MERGED => {
+                let merged = cell.merged.get_or_insert_default();
+                merged.revision = self.fixed::<6>()?;
+                merged.retired = self.records::<2, _>(|from| {
+                    let (incarnation, at) = (from.time()?, from.time()?);
+                    Some(Retired { incarnation, at, total: from.amount()? })
+                })?;
+                merged.ledger = self.string::<4>()?.into();
+            }
+            _ => return None,
+        }
         Some(())
     }
 }
@@ -153,7 +142,7 @@ pub fn decode_cells(bytes: &[u8], count: usize) -> Option<Vec<Option<Cell>>> {
     from.0.is_empty().then_some(cells)
 }
 
-/// Writes whole numbers and arrays of them, which Lua unpacks into values and tables.
+/// Writes whole numbers, strings and arrays, which Lua unpacks into values and tables.
 #[derive(Default)]
 pub struct Writer(ByteBuf);
 
@@ -185,7 +174,12 @@ impl Writer {
         self.amounts([kind, spec.window, spec.limit, spec.capacity, spec.rollover, share])
     }
 
-    /// All but the ledger: Lua cannot unpack binary data, so that is an argument of its own.
+    /// Redis's Lua cannot unpack MessagePack's binary type, but takes any bytes in a string.
+    fn string(&mut self, bytes: &[u8]) {
+        write_str_len(&mut self.0, bytes.len() as u32).expect("memory takes any write");
+        self.0.as_mut_vec().extend_from_slice(bytes);
+    }
+
     pub fn amendment(&mut self, amendment: &Amendment) {
         let Amendment {
             spec,
@@ -203,12 +197,13 @@ impl Writer {
         self.numbers(
             ceiling.map_or([-1, 0], |ceiling| [ceiling.slot as i64, ceiling.total as i64]),
         );
-        self.numbers([amendment.clear, amendment.publish].map(i64::from));
+        self.numbers([amendment.clear, amendment.publish].map(i64::from)).string(&amendment.ledger);
         if spec.sharing == Sharing::Exact {
-            self.array(4).amounts([deal.capacity, deal.share, deal.until]).array(2 * loans.len());
-            self.numbers(loans.iter().flat_map(|piece| [piece.until as i64, piece.net]));
-        } else {
-            self.numbers([0]);
+            let loan = |Piece { until, net }: &Piece| {
+                until.to_be_bytes().into_iter().skip(2).chain(net.to_be_bytes())
+            };
+            self.amounts([deal.capacity, deal.share, deal.until])
+                .string(&loans.iter().flat_map(loan).collect::<Vec<_>>());
         }
         for usage in usage {
             self.amounts([usage.kind as u64, usage.at, usage.amount]);

@@ -10,7 +10,7 @@ use crate::Clock;
 
 /// The steps forward that counters are carried over. Smaller ones pass for time, and so do larger
 /// ones, which the counters have not outlived.
-const MIN_STEP: i64 = 5000;
+pub const MIN_STEP: i64 = 5000;
 pub const MAX_STEP: Millis = 4_200_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,6 +4,7 @@ mod batch;
 mod board;
 mod codec;
 mod drift;
+mod flatten;
 mod keys;
 mod link;
 mod locate;
@@ -178,19 +179,16 @@ impl Shard for RedisShard {
         header: &Header,
         amendments: &[Amendment],
     ) -> Result<Vec<bool>, StoreError> {
-        let encode = |amendment| {
-            let mut numbers = Writer::default();
-            numbers.amendment(amendment);
-            numbers
+        let encode = |amendment: &Amendment| {
+            let mut fields = Writer::with_capacity(96 + amendment.ledger.len());
+            fields.amendment(amendment);
+            fields
         };
-        let (header, numbers) =
+        let (header, each) =
             (encode_header(header), amendments.iter().map(encode).collect::<Vec<_>>());
         let keys: Vec<Key> = amendments.iter().map(|amendment| amendment.key).collect();
-        let each = numbers
-            .iter()
-            .zip(amendments)
-            .flat_map(|(numbers, amendment)| [numbers.as_bytes(), &amendment.ledger]);
-        let arguments: Vec<&[u8]> = [header.as_slice()].into_iter().chain(each).collect();
+        let arguments: Vec<&[u8]> =
+            [header.as_slice()].into_iter().chain(each.iter().map(Writer::as_bytes)).collect();
         self.run("amend", &keys, &arguments).await
     }
 

@@ -1,109 +1,133 @@
 -- A stored cell starts with these fields, big-endian:
---   version, kind, window, time, owner, limit, capacity, current, previous, own, own_previous
+--   version, kind, window, owner, limit, capacity; time, current, previous, own, own_previous
 -- Narrow, they take the 44 bytes that Redis holds in one allocation. Amounts that need more make
--- them wide, which adds IS_WIDE to the kind. A cell with any group goes on with a MessagePack array
--- of all four.
-local NARROW, WIDE = '>BBI6I6I6IIIIII', '>BBI6I6I6I7I7I7dI7I7'
-local ABSENT = '-'
+-- them wide, which adds IS_WIDE to the kind.
+local NARROW, WIDE = '>BBI6I6III6IIII', '>BBI6I6I7I7I6I7dI7I7'
+local HEAD, AFTER_HEAD = '>BBI6I6II', '>c22I6IIII'
 local VERSION, IS_WIDE = 1, 32
-local SUM, RECORDS, OWN_OFFSET, OWN_PREVIOUS_OFFSET = 1, 2, 3, 4
-local DEBT, PREVIOUS_DEBT, EXCESS, REVISION, LEDGER, RETIRED = 1, 2, 3, 4, 5, 6
-local SHARE, RECENT, ASKED_AT, WAITING, WAITING_AT, DEAL, DEAL_SHARE, DEAL_UNTIL, LOANS = 1, 2, 3, 4, 5, 6, 7, 8, 9
-local ROLLOVER, SAVED = 1, 2
+local ABSENT = '-'
 
--- A kind is a meter, plus GLOBAL or EXACT when the cell is shared.
-local FIXED, COUNTER, SLIDING_LOG, BUCKET, CALENDAR = 0, 1, 2, 3, 4
-local GLOBAL, EXACT = 8, 16
+-- Then come the sections that it needs, each behind its tag. A string follows its length.
+local LOG, RIGHTS, DEALINGS, SAVINGS, DEBTS, MERGED = 128, 129, 130, 131, 132, 133
+local NARROW_LOG, WIDE_LOG = '>BIIIIc0', '>BI7I6I6Ic0'
+local RIGHTS_FIELDS, DEALINGS_FIELDS = '>BI7dI6', '>BI7I6I7I7I6Ic0'
+local SAVINGS_FIELDS, DEBTS_FIELDS, MERGED_FIELDS = '>BI7I7', '>BI7I7I7', '>BI6I2c0Ic0'
 
-local UNCHANGED, STORE, PUBLISH, PUBLISH_NOW = 0, 1, 2, 3
-local MAX_TOTAL, MAX_SKEW, MAX_STEP = 4e15, 2000, 4200000
+-- The strings hold records: a log's time and amount; a loan's end and net amount; and a retired
+-- total's incarnation, time and amount.
+local RECORD, RECORD_BYTES = '>I6I7', 13
+local LOAN, LOAN_BYTES = '>I6i8', 14
+local RETIRED, RETIRED_BYTES = '>I6I6I7', 19
 
--- Opens the stored cell, or else a new one. Terms are {kind, window, limit, capacity, rollover,
--- share}, and whatever an operation adds.
+local function drop_rights()
+  share, recent, asked_at = false, 0, 0
+  waiting, waiting_at, deal, deal_share, deal_until, loans = 0, 0, 0, 0, 0, ''
+end
+
+local function drop_sections()
+  drop_rights()
+  records, sum, own_offset, own_previous_offset = false, 0, 0, 0
+  rollover, saved, debt, previous_debt, excess = 0, 0, 0, 0, 0
+  revision, ledger, retired, extended = false, '', '', false
+end
+
+local function read_sections(stored, at)
+  extended = true
+  while at <= #stored do
+    local tag, _ = byte(stored, at)
+    if tag == LOG then
+      _, sum, own_offset, own_previous_offset, records, at = read(head and NARROW_LOG or WIDE_LOG, stored, at)
+    elseif tag == MERGED then
+      _, revision, retired, ledger, at = read(MERGED_FIELDS, stored, at)
+    elseif tag == RIGHTS then
+      _, share, recent, asked_at, at = read(RIGHTS_FIELDS, stored, at)
+    elseif tag == DEALINGS then
+      _, waiting, waiting_at, deal, deal_share, deal_until, loans, at = read(DEALINGS_FIELDS, stored, at)
+    elseif tag == SAVINGS then
+      _, rollover, saved, at = read(SAVINGS_FIELDS, stored, at)
+    elseif tag == DEBTS then
+      _, debt, previous_debt, excess, at = read(DEBTS_FIELDS, stored, at)
+    else
+      error('a counter is damaged')
+    end
+  end
+end
+
+local function with_sections(bytes, is_narrow)
+  if records then
+    bytes = bytes
+      .. write(is_narrow and NARROW_LOG or WIDE_LOG, LOG, sum, own_offset, own_previous_offset, #records, records)
+  end
+  if share then
+    bytes = bytes .. write(RIGHTS_FIELDS, RIGHTS, share, recent, asked_at)
+    if waiting + waiting_at + deal + deal_until + #loans > 0 then
+      bytes = bytes
+        .. write(DEALINGS_FIELDS, DEALINGS, waiting, waiting_at, deal, deal_share, deal_until, #loans, loans)
+    end
+  end
+  if rollover > 0 then
+    bytes = bytes .. write(SAVINGS_FIELDS, SAVINGS, rollover, saved)
+  end
+  if revision then
+    if debt + previous_debt + excess > 0 then
+      bytes = bytes .. write(DEBTS_FIELDS, DEBTS, debt, previous_debt, excess)
+    end
+    bytes = bytes .. write(MERGED_FIELDS, MERGED, revision, #retired, retired, #ledger, ledger)
+  end
+  return bytes
+end
+
+-- Opens the stored cell, or else a new one on these terms.
 local function open(stored, terms)
-  log, merged, rights, savings, renewed = false, false, false, false, stored == ABSENT
-  if not renewed then
-    local version, rest
-    version, kind, window, time, owner, limit, capacity, current, previous, own, own_previous, rest =
-      read(NARROW, stored)
-    if version ~= VERSION then
-      error('a counter was written by a later release of Weir')
-    elseif kind >= IS_WIDE then
-      limit, capacity, current, previous, own, own_previous, rest = select(6, read(WIDE, stored))
-      kind = kind - IS_WIDE
+  if extended then
+    drop_sections()
+  end
+  if stored ~= ABSENT then
+    local stored_head, rest
+    stored_head, time, current, previous, own, own_previous, rest = read(AFTER_HEAD, stored)
+    if stored_head ~= head then
+      local version
+      head, version, kind, window, owner, limit, capacity = stored_head, read(HEAD, stored)
+      if version ~= VERSION then
+        error('a counter was written by a later release of Weir')
+      elseif kind >= IS_WIDE then
+        head, kind, extended = false, kind - IS_WIDE, true
+        limit, capacity, time, current, previous, own, own_previous, rest = select(5, read(WIDE, stored))
+      end
+      meter = kind % 8
+      slot = window < 1000 and meter == BUCKET and 1000 or window
     end
-    if rest < #stored then
-      -- This offset counts from 0, so it passes over the array's length.
-      log, merged, rights, savings = select(2, cmsgpack.unpack_limit(stored, 4, rest))
+    if rest <= #stored then
+      read_sections(stored, rest)
     end
-    meter = kind % 8
+    renewed = false
   else
-    kind, meter, window, limit, capacity = terms[1], terms[1] % 8, terms[2], terms[3], terms[4]
-    time = meter == CALENDAR and min(now, window - 1) or now
+    kind, window, limit, capacity = terms[KIND], terms[WINDOW], terms[LIMIT], terms[CAPACITY]
+    meter, rollover, head, renewed = kind % 8, terms[ROLLOVER], false, true
+    slot = window < 1000 and meter == BUCKET and 1000 or window
+    time = meter == CALENDAR and now >= window and window - 1 or now
     current, previous, owner, own, own_previous = 0, 0, 0, 0, 0
-    log, savings = meter == SLIDING_LOG and { 0, '', 0, 0 }, terms[5] > 0 and { terms[5], 0 }
+    if meter == SLIDING_LOG or rollover > 0 then
+      records, extended = meter == SLIDING_LOG and '', true
+    end
   end
-  slot = window < 1000 and meter == BUCKET and 1000 or window
 end
 
--- When the cell's period ends, and its horizon.
-local function period_ends()
-  local period = window * ceil(capacity / limit)
-  local ends = time - time % period + period
-  return ends, (meter == FIXED or meter == CALENDAR) and ends or ends + period
-end
-
-local function spans(amount)
-  return ceil(min(amount * window / limit, 36525 * 86400000))
-end
-
-local function last_loan_end()
-  return rights[LOANS][#rights[LOANS] - 1] or 0
-end
-
-local function expires_at()
-  local kept = savings and 35 * 86400000 or 0
-  local ends
-  if meter == CALENDAR then
-    return window + MAX_SKEW + 3 * kept
-  elseif meter == BUCKET then
-    ends = time + spans(current) + 1
-  elseif log then
-    ends = time + window
+local function to_bytes()
+  local is_narrow = limit + capacity + current + previous + own + own_previous < 2 ^ 32
+  if extended and (previous % 1 > 0 or sum + own_offset + own_previous_offset >= 2 ^ 32) then
+    is_narrow = false
+  end
+  local bytes
+  if is_narrow and head then
+    bytes = write(AFTER_HEAD, head, time, current, previous, own, own_previous)
   else
-    ends = time - time % window + (meter == FIXED and window or 2 * window)
+    bytes = write(is_narrow and NARROW or WIDE, VERSION, is_narrow and kind or kind + IS_WIDE,
+      window, owner, limit, capacity, time, current, previous, own, own_previous)
   end
-  if kind >= GLOBAL then
-    local excess = merged and merged[EXCESS] or 0
-    local remembered = time - time % slot + 2 * slot + (excess > 0 and spans(excess) or 0)
-    if remembered > ends then
-      ends = remembered
-    end
-    if rights then
-      ends = max(ends, select(2, period_ends()), last_loan_end(), rights[DEAL_UNTIL])
-    end
+  if extended then
+    bytes = with_sections(bytes, is_narrow)
   end
-  return ends + kept
-end
-
--- Notes the open cell as the new state of its place. A negative expiry says that it must outlast a
--- step of the clock: see 8-step.lua.
-local function close(place, change)
-  local is_narrow = limit + capacity + current + previous + own + own_previous < 2 ^ 32 and previous % 1 == 0
-  local bytes = write(is_narrow and NARROW or WIDE, VERSION, is_narrow and kind or kind + IS_WIDE,
-    window, time, owner, limit, capacity, current, previous, own, own_previous)
-  if log or merged or rights or savings then
-    bytes = bytes .. cmsgpack.pack({ log, merged, rights, savings })
-  end
-  cells[place] = bytes
-  if change > changes[place] then
-    changes[place] = change
-  end
-  local used = log and log[SUM] or meter == COUNTER and current + previous or current
-  if 2 * used >= (rights and rights[SHARE] or capacity) and window <= MAX_STEP then
-    expiries[place] = -expires_at()
-  elseif renewed or meter > COUNTER then
-    expiries[place] = expires_at()
-  end
+  return bytes
 end
 

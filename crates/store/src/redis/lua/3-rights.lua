@@ -1,38 +1,46 @@
--- LOANS is flat: until, net, until, net.
+-- When the cell's period ends, and its horizon.
+local function period_ends()
+  local period = capacity <= limit and window or window * ceil(capacity / limit)
+  local ends = time - time % period + period
+  return ends, (meter == FIXED or meter == CALENDAR) and ends or ends + period
+end
 
-local function raise_deal(dealt, share, ends)
-  rights[DEAL_UNTIL] = max(rights[DEAL_UNTIL], ends)
-  if dealt > rights[DEAL] then
-    rights[DEAL], rights[DEAL_SHARE] = dealt, share
+-- Until when rights that are spent or lent by now can count.
+local function commitments_end()
+  local _, horizon = period_ends()
+  return #loans > 0 and max(horizon, (read(LOAN, loans, #loans - LOAN_BYTES + 1))) or horizon
+end
+
+local function raise_deal(dealt, dealt_share, ends)
+  deal_until = max(deal_until, ends)
+  if dealt > deal then
+    deal, deal_share = dealt, dealt_share
   end
 end
 
 local function rights_expire(to)
-  local loans = rights[LOANS]
-  while loans[1] and loans[1] <= to do
-    table.remove(loans, 1)
-    table.remove(loans, 1)
+  while #loans > 0 and read(LOAN, loans) <= to do
+    loans = slice(loans, LOAN_BYTES + 1)
   end
-  if rights[DEAL_UNTIL] <= to then
-    rights[DEAL], rights[DEAL_SHARE], rights[DEAL_UNTIL] = 0, 0, 0
+  if deal_until <= to then
+    deal, deal_share, deal_until = 0, 0, 0
   end
 end
 
 -- Both `allowance` and `held_time` of from..to.
 local function walk(from, to)
-  local loans, index, lowest, held_time = rights[LOANS], 1, capacity, 0
+  local next_loan, loan_end, net, lowest, held_time = 1, 0, 0, capacity, 0
   while from < to do
-    while loans[index] and loans[index] <= from do
-      index = index + 2
+    while loan_end <= from do
+      if next_loan <= #loans then
+        loan_end, net, next_loan = read(LOAN, loans, next_loan)
+      else
+        loan_end, net = to, 0
+      end
     end
-    local stop, held, whole = loans[index] or to, loans[index + 1] or 0, capacity
-    if stop > to then
-      stop = to
-    end
-    if from < rights[DEAL_UNTIL] and rights[DEAL] > capacity then
-      stop, held, whole = min(stop, rights[DEAL_UNTIL]), held + rights[DEAL_SHARE], rights[DEAL]
-    else
-      held = held + rights[SHARE]
+    local stop, held, whole = loan_end < to and loan_end or to, share + net, capacity
+    if from < deal_until and deal > capacity then
+      stop, held, whole = min(stop, deal_until), deal_share + net, deal
     end
     if held - (whole - capacity) < lowest then
       lowest = held - (whole - capacity)

@@ -1,73 +1,76 @@
+-- Says whether any term changed.
 local function adopt(terms)
-  local new_kind, new_limit, new_capacity, rollover = terms[1], terms[3], terms[4], terms[5]
-  local same = new_kind == kind and new_capacity == capacity and (kind < EXACT or rights and rights[SHARE] == terms[6])
-  if same and new_limit == limit and rollover == (savings and savings[ROLLOVER] or 0) then
-    return false
-  end
-  renewed = true
-  if new_kind >= EXACT then
-    rights = rights or { 0, 0, 0, 0, 0, 0, 0, 0, {} }
-    if kind >= EXACT and new_capacity < capacity then
-      raise_deal(capacity, rights[SHARE], max(select(2, period_ends()), last_loan_end()))
+  local changed = terms[KIND] ~= kind or terms[CAPACITY] ~= capacity or kind >= EXACT and terms[SHARE] ~= share
+  if changed or terms[LIMIT] ~= limit or terms[ROLLOVER] ~= rollover then
+    local new_kind, new_limit, new_capacity = terms[KIND], terms[LIMIT], terms[CAPACITY]
+    renewed, extended, head = true, true, false
+    if new_kind < EXACT then
+      drop_rights()
+    else
+      if kind >= EXACT and new_capacity < capacity then
+        local committed = commitments_end()
+        raise_deal(capacity, share, committed)
+      end
+      share = terms[SHARE]
     end
-    rights[SHARE] = terms[6]
-  else
-    rights = false
-    if meter == BUCKET and new_limit < limit and current > new_capacity then
-      kind, capacity = new_kind, new_capacity
-      return not same
+    if share or meter ~= BUCKET or new_limit >= limit or current <= new_capacity then
+      if new_limit < limit then
+        debt, excess = floor(debt * (new_limit / limit)), floor(excess * (new_limit / limit))
+      end
+      limit, rollover, saved, changed = new_limit, terms[ROLLOVER], min(saved, terms[ROLLOVER]), true
     end
+    kind, capacity = new_kind, new_capacity
   end
-  if merged and new_limit < limit then
-    local scale = new_limit / limit
-    merged[DEBT], merged[EXCESS] = floor(merged[DEBT] * scale), floor(merged[EXCESS] * scale)
-  end
-  kind, limit, capacity = new_kind, new_limit, new_capacity
-  savings = rollover > 0 and { rollover, min(savings and savings[SAVED] or 0, rollover) }
-  return true
+  return changed
 end
 
 -- Long multiplication, ten bits at a time, when the product would not be exact.
 local function overlap()
-  local left = window - time % window
+  local left, whole, rest = window - time % window, 0, 0
   if previous * left < 2 ^ 52 then
-    local rest = previous * left % window
-    return (previous * left - rest) / window, rest
-  end
-  local whole, rest = 0, 0
-  for shift = 50, 0, -10 do
-    local part = rest * 1024 + floor(previous / 2 ^ shift) % 1024 * left
-    rest = math.fmod(part, window)
-    whole = whole * 1024 + (part - rest) / window
+    rest = previous * left % window
+    whole = (previous * left - rest) / window
+  else
+    for shift = 50, 0, -10 do
+      local part = rest * 1024 + floor(previous / 2 ^ shift) % 1024 * left
+      rest = math.fmod(part, window)
+      whole = whole * 1024 + (part - rest) / window
+    end
   end
   return whole, rest
 end
 
-local function load_of(allowance)
-  local load = log and log[SUM] or current
+-- What the load leaves of an allowance.
+local function left_of(allowance)
+  local load = records and sum or current
   if previous > 0 and meter == COUNTER then
     local whole, rest = overlap()
     load = load + whole + (rest > 0 and rest / window >= allowance / limit and 1 or 0)
   end
-  return merged and load + merged[DEBT] or load
+  return allowance - (load + debt)
 end
 
 local function after_savings(amount)
-  local paid = min(max(amount - max(capacity - load_of(capacity), 0), 0), savings[SAVED])
-  savings[SAVED] = savings[SAVED] - paid
+  local unspent = left_of(capacity)
+  local paid = min(max(amount - max(unspent, 0), 0), saved)
+  saved = saved - paid
   return amount - paid
 end
 
 local function room_of()
-  if not rights then
-    return capacity - load_of(capacity) + (savings and savings[SAVED] or 0)
+  local room
+  if not share then
+    room = left_of(capacity)
+    room = room + saved
+  else
+    local ends, horizon = period_ends()
+    room = walk(time, ends)
+    room = left_of(room)
+    if horizon > ends then
+      local later = walk(ends, horizon)
+      room = later - current < room and later - current or room
+    end
   end
-  local ends, horizon = period_ends()
-  local allowance = walk(time, ends)
-  local room = allowance - load_of(allowance)
-  if horizon == ends then
-    return room
-  end
-  return min(room, walk(ends, horizon) - current)
+  return room
 end
 

@@ -3,34 +3,39 @@
 local COST, TIMES, INTENT, PEEK, SPEND = 7, 8, 9, -2, -1
 
 local function spend(cost, left)
-  local counted = savings and after_savings(cost) or cost
-  current = current + counted < MAX_TOTAL and current + counted or MAX_TOTAL
-  if log and counted > 0 then
+  local counted, change = cost, STORE
+  if saved > 0 then
+    counted = after_savings(cost)
+  end
+  current = current + counted
+  if current > MAX_TOTAL then
+    current = MAX_TOTAL
+  end
+  if records and counted > 0 then
     log_add(time, counted)
   end
-  if kind < GLOBAL then
-    return STORE
+  if kind >= GLOBAL then
+    local step = (capacity + -capacity % 16) / 16
+    change = (left * 2 <= (share or capacity) or own % step + cost >= step) and PUBLISH_NOW or PUBLISH
+    own = own + cost < MAX_TOTAL and own + cost or MAX_TOTAL
+    if owner ~= incarnation then
+      owner, head = incarnation, false
+    end
+    if records then
+      own_offset = time % window
+    end
   end
-  local before = own
-  owner, own = incarnation, before + cost < MAX_TOTAL and before + cost or MAX_TOTAL
-  if log then
-    log[OWN_OFFSET] = time % window
-  end
-
-  local step = (capacity + -capacity % 16) / 16
-  local allowance = rights and rights[SHARE] or capacity
-  return (left * 2 <= allowance or before % step + cost >= step) and PUBLISH_NOW or PUBLISH
+  return change
 end
 
 local function note_demand(cost, intent, left)
   if intent == SPEND then
-    local memory, idle = window / 4, time - rights[ASKED_AT]
-    rights[RECENT] = rights[RECENT] * memory / (memory + (idle > 0 and idle or 0)) + cost
-    rights[ASKED_AT] = time
+    local memory, idle = window / 4, time - asked_at
+    recent, asked_at = recent * memory / (memory + (idle > 0 and idle or 0)) + cost, time
   elseif left >= 0 then
-    rights[WAITING] = max(rights[WAITING] - cost, 0)
-  elseif intent >= (time <= rights[WAITING_AT] + 50 and rights[WAITING] or 0) then
-    rights[WAITING], rights[WAITING_AT] = intent, time
+    waiting = max(waiting - cost, 0)
+  elseif intent >= (time <= waiting_at + 50 and waiting or 0) then
+    waiting, waiting_at = intent, time
   end
   return left < 0 and PUBLISH_NOW or PUBLISH
 end
@@ -38,26 +43,30 @@ end
 -- Makes one charge of a check whose `others_fit` or not, and says whether the check can still pass.
 local function check(place, charge, others_fit)
   open(cells[place], charge)
-  local before, cost, intent = time, charge[COST], charge[INTENT]
+  local before, cost, room = time, charge[COST], 0
   touch()
-  local change = (adopt(charge) or time < before) and STORE or UNCHANGED
-  local room = (recovered or kind < EXACT) and room_of() or 0
+  local adopted = adopt(charge)
+  local change = (adopted or time < before) and STORE or UNCHANGED
+  if recovered or kind < EXACT then
+    room = room_of()
+  end
   local admitted = others_fit and room >= cost
-  if intent ~= PEEK then
+  if charge[INTENT] ~= PEEK then
     if admitted then
       if charge[TIMES] > 1 then
         cost = cost * min(charge[TIMES], floor(room / cost))
       end
       change = spend(cost, room - cost)
-    elseif cost > charge[4] and charge[5] > 0 and time == before then
+    elseif cost > charge[CAPACITY] and charge[ROLLOVER] > 0 and time == before then
       change = STORE
     end
-    if rights and (admitted or room < cost) then
-      change = max(change, note_demand(cost, intent, room - cost))
+    if share and (admitted or room < cost) then
+      local noted = note_demand(cost, charge[INTENT], room - cost)
+      change = noted > change and noted or change
     end
   end
   if change ~= UNCHANGED then
-    close(place, change)
+    close(place, change, cost)
   end
   return admitted
 end
@@ -76,7 +85,8 @@ local function check_all(steps)
       undo[at + 1], undo[at + 2], undo[at + 3] = cells[place], changes[place], expiries[place]
       admitted = check(place, charges[-number], admitted)
     else
-      if not check(place, charges[number], admitted) then
+      admitted = check(place, charges[number], admitted)
+      if not admitted then
         for done = first, step - 2, 2 do
           local earlier, at = steps[done], (done - first) / 2 * 3
           cells[earlier], changes[earlier], expiries[earlier] = undo[at + 1], undo[at + 2], undo[at + 3]

@@ -6,10 +6,9 @@ local operation, server = ARGV[1], ARGV[2]
 -- Changes that no replicator takes are forgotten. One that starts sends everything anyway.
 local MARKS_LAST = '60000'
 
--- Lua's own conversion keeps only 14 digits.
-local function digits(number)
-  return string.format('%d', number)
-end
+-- Lua's own conversion of a number to text keeps only 14 digits.
+local DIGITS = '%d'
+local format = string.format
 
 local expected, step_from, step
 now, expected, step_from, step = read('>I8I8I8I8', ARGV[3])
@@ -39,9 +38,12 @@ do
 end
 
 -- A table that a constructor fills is allocated once; others grow and rehash.
-cells, changes, expiries = { unpack(found, 3) }, { unpack(found, 3) }, { unpack(found, 3) }
+cells, changes, expiries = { unpack(found, 3) }, { unpack(found, 3) }, {}
 for place = 1, #cells do
-  cells[place], changes[place], expiries[place] = cells[place] or ABSENT, UNCHANGED, false
+  changes[place] = UNCHANGED
+  if not cells[place] then
+    cells[place] = ABSENT
+  end
 end
 if step > 0 and now >= step_from + step then
   carry_all(step_from, step)
@@ -65,12 +67,12 @@ local function store_cells()
         call('SET', key, cells[place], 'KEEPTTL')
       else
         if ends < 0 then
-          texts[-ends] = texts[-ends] or digits(-ends)
+          texts[-ends] = texts[-ends] or format(DIGITS, -ends)
           kept[#kept + 1], kept[#kept + 2] = texts[-ends], key
           ends = MAX_STEP - ends
           last_kept = ends > last_kept and ends or last_kept
         end
-        texts[ends] = texts[ends] or digits(ends)
+        texts[ends] = texts[ends] or format(DIGITS, ends)
         call('SET', key, cells[place], 'PXAT', texts[ends])
       end
       if change ~= STORE then
@@ -100,8 +102,10 @@ if operation == 'check' or operation == 'read' then
 elseif operation == 'amend' then
   local applied, has_header = {}, found[1] == server .. ARGV[4]
   for place = 1, #cells do
-    applied[place] = has_header and amend(place, { cmsgpack.unpack(ARGV[3 + 2 * place]) }, ARGV[4 + 2 * place])
-      and 1 or 0
+    applied[place] = 0
+    if has_header then
+      applied[place] = amend(place, { cmsgpack.unpack(ARGV[4 + place]) })
+    end
   end
   store_cells()
   return applied
@@ -109,33 +113,36 @@ elseif operation == 'release' then
   -- Deletes those of the cells that have expired, lists the rest anew, and hands out more that are due.
   for place = 1, #cells do
     if cells[place] ~= ABSENT then
-      open(cells[place])
-      if expires_at() < now then
+      open(cells[place], nil)
+      local ends = expires_at()
+      if ends < now then
         changes[place] = UNCHANGED
         call('DEL', KEYS[place + 6])
       else
-        close(place, STORE)
+        renewed = true
+        close(place, STORE, 0)
       end
     end
   end
   store_cells()
-  local due = call('ZRANGE', KEPT, '-inf', digits(now - 1), 'BYSCORE', 'LIMIT', '0', ARGV[4])
+  local due = call('ZRANGE', KEPT, '-inf', format(DIGITS, now - 1), 'BYSCORE', 'LIMIT', '0', ARGV[4])
   if due[1] then
-    call('ZREMRANGEBYRANK', KEPT, '0', digits(#due - 1))
+    call('ZREMRANGEBYRANK', KEPT, '0', format(DIGITS, #due - 1))
   end
   return due
 elseif operation == 'swap_header' then
   return found[1] == server .. ARGV[4] and call('SET', HEADER, server .. ARGV[5]) and 1 or 0
 elseif operation == 'set_reachable' then
-  return call('SET', REACHABLE, ARGV[4], 'PXAT', digits(now + ARGV[5]))
+  return call('SET', REACHABLE, ARGV[4], 'PXAT', format(DIGITS, now + ARGV[5]))
 elseif operation == 'take_changed' then
   local most, least, rounds = unpack(cmsgpack.unpack(ARGV[4]))
-  local waiting, draining = call('SCARD', LAZY), call('SCARD', DRAINING)
-  local due = max(least, floor((waiting + draining) / rounds))
-  if draining == 0 and waiting > 0 then
+  local marked, draining = call('SCARD', LAZY), call('SCARD', DRAINING)
+  local due = max(least, floor((marked + draining) / rounds))
+  if draining == 0 and marked > 0 then
     call('RENAME', LAZY, DRAINING)
   end
-  local urgent, lazy = call('SPOP', URGENT, digits(most)), call('SPOP', DRAINING, digits(min(due, most)))
+  local urgent = call('SPOP', URGENT, format(DIGITS, most))
+  local lazy = call('SPOP', DRAINING, format(DIGITS, min(due, most)))
   if urgent[1] or lazy[1] then
     for index = 1, 3 do
       call('PEXPIRE', KEYS[index], MARKS_LAST)
