@@ -72,15 +72,11 @@ impl Limiter {
             _ if self.remembers_denials => self.service.denials.get(part),
             _ => None,
         };
-        let known: SmallVec<[Option<Standing>; 2]> = parts.iter().map(known).collect();
-        let standings = || {
-            parts
-                .iter()
-                .zip(&known)
-                .map(|(part, known)| known.unwrap_or_else(|| Standing::unknown(part)))
-                .collect()
-        };
-        (parts.is_empty() || known.iter().any(Option::is_some)).then(standings)
+        let mut found = parts.iter().enumerate().filter_map(|(at, part)| Some((at, known(part)?)));
+        let Some(first) = found.next() else { return parts.is_empty().then(Standings::new) };
+        let mut standings: Standings = parts.iter().map(Standing::unknown).collect();
+        std::iter::once(first).chain(found).for_each(|(at, known)| standings[at] = known);
+        Some(standings)
     }
 
     /// Tries a denied check again, whole, for as long as a loan is likely to let it pass. Each try

@@ -42,8 +42,14 @@ pub fn normalise(endpoint: &str) -> Cow<'_, str> {
 
 /// The segments of a normalised path.
 pub fn segments(path: &str) -> impl Iterator<Item = &str> + Clone {
-    // For such short pieces, a set of letters is quicker than the search for one.
-    path.split(['/']).skip(1)
+    // For such short pieces, a look at each byte is quicker than `split`'s search.
+    let mut rest = path.get(1..);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = text.bytes().position(|byte| byte == b'/');
+        rest = end.map(|end| &text[end + 1..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -164,10 +170,16 @@ impl Index {
         mut path: impl Iterator<Item = &'p str> + Clone,
         found: &mut SmallVec<[usize; 8]>,
     ) {
-        found.extend_from_slice(&self.below);
-        let Some(segment) = path.next() else { return found.extend_from_slice(&self.here) };
-        for child in self.literal.get(segment).into_iter().chain(self.named.as_deref()) {
-            child.find(path.clone(), found);
+        let mut node = self;
+        loop {
+            node.below.iter().for_each(|rule| found.push(*rule));
+            let Some(segment) = path.next() else { break };
+            if let Some(named) = &node.named {
+                named.find(path.clone(), found);
+            }
+            let Some(literal) = node.literal.get(segment) else { return };
+            node = literal;
         }
+        node.here.iter().for_each(|rule| found.push(*rule));
     }
 }

@@ -1,8 +1,11 @@
 //! One runtime's connections: serving them, closing slow and idle ones, and draining them.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use http::header::CONNECTION;
@@ -12,10 +15,11 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Front;
 use super::listener::{Accepted, Socket};
@@ -78,11 +82,11 @@ impl Worker {
         let line = Arc::new(Line {
             worker: self.clone(),
             requests: AtomicU32::new(0),
-            close: Notify::new(),
+            closing: AtomicBool::new(false),
         });
         // A task of its own keeps timers out of the path of every request.
-        let _watchdog =
-            tokio_util::task::AbortOnDropHandle::new(tokio::spawn(line.clone().watch()));
+        let serving = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+        let _watchdog = AbortOnDropHandle::new(tokio::spawn(line.clone().watch(serving)));
         let service = service_fn(|request: http::Request<_>| {
             let line = line.clone();
             line.requests.fetch_add(1, Relaxed);
@@ -97,15 +101,14 @@ impl Worker {
         });
         let mut connection =
             std::pin::pin!(self.http.serve_connection(TokioIo::new(stream), service));
-        tokio::select! {
-            biased;
-            _ = &mut connection => {}
-            () = line.close.notified() => {
-                if line.requests.load(Relaxed) > 0 {
-                    connection.as_mut().graceful_shutdown();
-                    let _ = timeout(CLOSING, connection).await;
-                }
-            }
+        let has_ended = poll_fn(|context| match connection.as_mut().poll(context) {
+            Poll::Ready(_) => Poll::Ready(true),
+            Poll::Pending if line.closing.load(Acquire) => Poll::Ready(false),
+            Poll::Pending => Poll::Pending,
+        });
+        if !has_ended.await && line.requests.load(Relaxed) > 0 {
+            connection.as_mut().graceful_shutdown();
+            let _ = timeout(CLOSING, connection).await;
         }
     }
 }
@@ -113,11 +116,11 @@ impl Worker {
 struct Line {
     worker: Arc<Worker>,
     requests: AtomicU32,
-    close: Notify,
+    closing: AtomicBool,
 }
 
 impl Line {
-    async fn watch(self: Arc<Self>) {
+    async fn watch(self: Arc<Self>, serving: Waker) {
         let quiet = async {
             let (mut seen, mut patience) = (0, FIRST_REQUEST);
             loop {
@@ -132,6 +135,7 @@ impl Line {
         if self.worker.stop.run_until_cancelled(quiet).await.is_none() {
             sleep(DRAIN_QUIET).await;
         }
-        self.close.notify_one();
+        self.closing.store(true, Release);
+        serving.wake();
     }
 }
