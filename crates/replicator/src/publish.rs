@@ -17,6 +17,9 @@ use crate::{Metrics, Outlet, Replicator};
 const RESEND_PAUSE: Duration = Duration::from_millis(200);
 /// Redis forgets which keys have changed when nobody has taken any for twice this long.
 const MARKS_ARE_SAFE: Millis = 30_000;
+/// Changes that can wait go out in lots of this many rounds. Each frame costs Kafka and the peers
+/// about as much as fifty counters in it.
+const ROUNDS_AT_ONCE: usize = 4;
 
 /// Sends frames in order, each until the link has taken it. Meanwhile changes wait in the store,
 /// where a counter takes one place however often it changes.
@@ -68,11 +71,20 @@ pub struct Publisher {
     sweep: Option<Sweep>,
     notes_cursor: u64,
     last_taken: Option<Millis>,
+    /// For each shard, [`Taken::ahead`](weir_store::Taken::ahead) as of now.
+    ahead: Vec<usize>,
 }
 
 impl Publisher {
     pub fn new(outbox: mpsc::Sender<Vec<Bytes>>) -> Self {
-        Self { outbox, introduced: Arc::default(), sweep: None, notes_cursor: 0, last_taken: None }
+        Self {
+            outbox,
+            introduced: Arc::default(),
+            sweep: None,
+            notes_cursor: 0,
+            last_taken: None,
+            ahead: Vec::new(),
+        }
     }
 
     pub fn has_room(&self) -> bool {
@@ -124,10 +136,12 @@ impl Publisher {
         {
             replicator.gossip.skip();
         }
-        let taken =
-            try_join_all(replicator.store.shards().iter().map(|shard| shard.take_changed()))
-                .await?;
-        for (shard, taken) in taken.into_iter().enumerate() {
+        let shards = replicator.store.shards();
+        self.ahead.resize(shards.len(), 0);
+        let rounds = self.ahead.iter().map(|ahead| if *ahead > 0 { 0 } else { ROUNDS_AT_ONCE });
+        let taken = shards.iter().zip(rounds).map(|(shard, rounds)| shard.take_changed(rounds));
+        for (shard, taken) in try_join_all(taken).await?.into_iter().enumerate() {
+            self.ahead[shard] = self.ahead[shard].saturating_sub(1) + taken.ahead;
             contents.add_counters(replicator, shard, &taken.keys, false).await?;
             if taken.more {
                 replicator.next_frame = Instant::now();

@@ -53,6 +53,18 @@ pub struct Taken {
     pub keys: Vec<Key>,
     /// More are due at once.
     pub more: bool,
+    /// For how many rounds to come the changes that can wait have been taken too.
+    pub ahead: usize,
+}
+
+impl Taken {
+    /// `due` is how many of the changes that can wait belong in one round.
+    pub(crate) fn new(mut urgent: Vec<Key>, lazy: Vec<Key>, due: usize) -> Self {
+        let more = urgent.len() == MAX_TAKEN || due > MAX_TAKEN;
+        let ahead = (lazy.len() / due).saturating_sub(1);
+        urgent.extend(lazy);
+        Self { keys: urgent, more, ahead }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,8 +138,9 @@ pub trait Shard: Send + Sync {
     /// Returns when keys may have changed. A shard that cannot tell returns at once.
     async fn changed(&self);
 
-    /// Read the cells afterwards: any later change marks its key again.
-    async fn take_changed(&self) -> Result<Taken, StoreError>;
+    /// Takes the urgent changes, and this many rounds of those that can wait. Read the cells
+    /// afterwards: any later change marks its key again.
+    async fn take_changed(&self, rounds: usize) -> Result<Taken, StoreError>;
 
     /// Some keys, and the cursor for more. A scan starts and ends with cursor 0, and returns every
     /// key that was there throughout.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use serde::Serialize;
@@ -84,7 +84,7 @@ pub fn decision(decision: &Decision, mut headers: HeaderMap) -> Response {
     write_headers(decision, &mut text, |_, place| places.push(place));
     let (body_start, mut buffer) = (text.len(), text.into_bytes());
     write_json(decision, &mut buffer);
-    let buffer = Bytes::from(buffer);
+    let mut buffer = Bytes::from(buffer);
 
     headers.clear();
     headers.insert(CONTENT_TYPE, JSON);
@@ -93,7 +93,8 @@ pub fn decision(decision: &Decision, mut headers: HeaderMap) -> Response {
             .expect("header values are printable");
         headers.insert(name, value);
     }
-    let mut response = Response::new(Body::from(buffer.slice(body_start..)));
+    buffer.advance(body_start);
+    let mut response = Response::new(Body::from(buffer));
     *response.status_mut() =
         if decision.allowed { StatusCode::OK } else { StatusCode::TOO_MANY_REQUESTS };
     *response.headers_mut() = headers;

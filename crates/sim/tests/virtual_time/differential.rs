@@ -154,7 +154,7 @@ async fn random_operations_leave_both_stores_alike() {
                             .await,
                         Ok(true)
                     );
-                    twin.take_changed().await.unwrap();
+                    twin.take_changed(1).await.unwrap();
                 }
                 9..20 => {
                     let counter = dice.pick(&counters);

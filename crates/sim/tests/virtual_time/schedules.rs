@@ -148,8 +148,8 @@ impl Shard for Broken {
     async fn changed(&self) {
         self.0.changed().await;
     }
-    async fn take_changed(&self) -> Result<Taken, StoreError> {
-        self.0.take_changed().await
+    async fn take_changed(&self, rounds: usize) -> Result<Taken, StoreError> {
+        self.0.take_changed(rounds).await
     }
     async fn scan(&self, cursor: u64) -> Result<(Vec<Key>, u64), StoreError> {
         self.0.scan(cursor).await

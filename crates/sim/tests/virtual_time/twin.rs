@@ -230,11 +230,11 @@ impl Shard for Twin {
     }
 
     /// Redis takes keys in an order of its own. These tests have too few for any to be left.
-    async fn take_changed(&self) -> Result<Taken, StoreError> {
+    async fn take_changed(&self, rounds: usize) -> Result<Taken, StoreError> {
         let remote = self.remote();
         let (ours, theirs) = (
-            self.memory.take_changed().await?,
-            in_real_time(async move { remote.take_changed().await })?,
+            self.memory.take_changed(rounds).await?,
+            in_real_time(async move { remote.take_changed(rounds).await })?,
         );
         self.assert_alike(
             &BTreeSet::from_iter(&ours.keys),

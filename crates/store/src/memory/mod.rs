@@ -212,16 +212,16 @@ impl Shard for MemoryShard {
         }
     }
 
-    async fn take_changed(&self) -> Result<Taken, StoreError> {
+    async fn take_changed(&self, rounds: usize) -> Result<Taken, StoreError> {
         let State { urgent, lazy, draining, .. } = &mut *self.lock();
         let due = MIN_TAKEN.max((lazy.len() + draining.len()) / LAZY_ROUNDS);
         if draining.is_empty() {
             std::mem::swap(lazy, draining);
         }
-        let mut keys: Vec<Key> = urgent.drain(urgent.len().saturating_sub(MAX_TAKEN)..).collect();
-        let more = keys.len() == MAX_TAKEN || due > MAX_TAKEN;
-        keys.extend(draining.drain(draining.len().saturating_sub(due.min(MAX_TAKEN))..));
-        Ok(Taken { keys, more })
+        let take = |keys: &mut IndexSet<_, _>, most: usize| {
+            keys.drain(keys.len().saturating_sub(most.min(MAX_TAKEN))..).collect()
+        };
+        Ok(Taken::new(take(urgent, MAX_TAKEN), take(draining, rounds * due), due))
     }
 
     /// Goes from the end, because a removal moves the last cell to an earlier place.

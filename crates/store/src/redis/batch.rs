@@ -4,19 +4,19 @@
 //! returns the cells as it found them, and the same checks are run on those here: so Lua only
 //! updates cells, and everything that an answer says is worked out once, in Rust.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use indexmap::IndexMap;
 use smallvec::SmallVec;
 use tokio::sync::{mpsc, oneshot};
-use weir_core::cell::{self, Cell, Change, Charge, Intent};
-use weir_core::{Key, KeyHasher, Meter, Sharing, Spec};
+use weir_core::cell::{self, Cell, Change, Charge};
 
 use super::Remote;
-use super::codec::Writer;
+use super::script::Found;
+use super::steps::Plan;
 use crate::{Charges, Checked, StoreError};
 
 /// A script blocks Redis's other clients, so a call stays around a millisecond.
@@ -30,122 +30,72 @@ pub struct Job {
     pub reply: oneshot::Sender<Result<Checked, StoreError>>,
 }
 
+#[derive(Default)]
+struct Batch {
+    jobs: Vec<Job>,
+    charges: usize,
+}
+
+impl Batch {
+    fn add(&mut self, job: Job) {
+        self.charges += job.charges.len();
+        self.jobs.push(job);
+    }
+}
+
+/// A batch that the script has decided.
+struct Answered {
+    jobs: Vec<Job>,
+    places: Vec<usize>,
+    found: Result<Found, StoreError>,
+}
+
 pub async fn run(remote: Arc<Remote>, mut queue: mpsc::Receiver<Job>, timeout: Duration) {
-    let mut in_flight = FuturesUnordered::new();
+    let (mut in_flight, mut answered) = (FuturesUnordered::new(), Vec::new());
+    let (mut next, mut last_size) = (Batch::default(), 0);
     loop {
+        // In this order a call is on its way before the checks of the last one are woken, so Redis
+        // works while their answers are written.
         tokio::select! {
             biased;
-            Some(()) = in_flight.next() => {}
-            job = queue.recv(), if in_flight.len() < MAX_IN_FLIGHT => {
-                let Some(job) = job else { return };
-                let (mut size, mut jobs) = (job.charges.len(), vec![job]);
-                jobs.reserve(queue.len().min(MAX_BATCH));
-                while size < MAX_BATCH && let Ok(job) = queue.try_recv() {
-                    size += job.charges.len();
-                    jobs.push(job);
-                }
-                in_flight.push(decide(&remote, jobs, timeout));
-            }
+            Some(batch) = in_flight.next() => answered.push(batch),
+            () = ready(()), if !answered.is_empty() => answered.drain(..).for_each(reply),
+            job = queue.recv(), if next.charges < MAX_BATCH => match job {
+                Some(job) => next.add(job),
+                None => return,
+            },
+        }
+        next.jobs.reserve(queue.len().min(MAX_BATCH));
+        while next.charges < MAX_BATCH
+            && let Ok(job) = queue.try_recv()
+        {
+            next.add(job);
+        }
+        // A call costs as much as ten checks. A second one in flight hides the way to a distant
+        // Redis, but ever smaller ones would only use up the processor.
+        let least = if in_flight.is_empty() { 1 } else { last_size };
+        if in_flight.len() < MAX_IN_FLIGHT && next.charges >= least {
+            last_size = next.charges.min(MAX_BATCH);
+            in_flight.push(ask(&remote, std::mem::take(&mut next).jobs, timeout));
         }
     }
 }
 
-/// All of a charge but its key, and how many checks make it. Most in a batch have the same few.
-type Shape = (Spec, u64, u64, Intent, u32);
-
-/// A charge that the script makes.
-struct Step<'a> {
-    place: usize,
-    charge: &'a Charge,
-    times: u32,
-    /// Whether it is its check's only charge, or the last.
-    is_alone: bool,
-    is_last: bool,
-}
-
-/// Whether making the charge n times, as far as it fits, is the same as making it once at that
-/// multiple of its cost. A log's records, and the demand for an `exact` counter, would differ.
-fn adds_up(Charge { spec, intent, .. }: &Charge) -> bool {
-    *intent == Intent::Spend && spec.meter != Meter::Log && spec.sharing != Sharing::Exact
-}
-
-/// A batch as the script takes it.
-struct Plan {
-    keys: Vec<Key>,
-    /// For each charge in turn, the place of its key.
-    places: Vec<usize>,
-    arguments: Writer,
-}
-
-impl Plan {
-    fn new(jobs: &[Job]) -> Self {
-        let count = jobs.iter().map(|job| job.charges.len()).sum();
-        // Each key has the number of its latest step.
-        let mut keys = IndexMap::with_capacity_and_hasher(count, KeyHasher::default());
-        let (mut places, mut steps) =
-            (Vec::with_capacity(count), Vec::<Step>::with_capacity(count));
-        for Job { charges, .. } in jobs {
-            for (index, charge) in charges.iter().enumerate() {
-                let (is_alone, is_last) = (charges.len() == 1, index + 1 == charges.len());
-                let entry = keys.entry(charge.key);
-                let place = entry.index();
-                let latest = entry.or_insert(steps.len());
-                match steps.get_mut(*latest) {
-                    Some(step)
-                        if is_alone
-                            && step.is_alone
-                            && step.charge == charge
-                            && adds_up(charge) =>
-                    {
-                        step.times += 1;
-                    }
-                    _ => {
-                        *latest = steps.len();
-                        steps.push(Step { place, charge, times: 1, is_alone, is_last });
-                    }
-                }
-                places.push(place);
-            }
-        }
-        Self { keys: keys.into_keys().collect(), places, arguments: encode(&steps) }
-    }
-}
-
-fn encode(steps: &[Step]) -> Writer {
-    let (mut shapes, mut numbers) = (Vec::<Shape>::new(), Vec::with_capacity(2 * steps.len()));
-    for &Step { place, charge, times, is_last, .. } in steps {
-        let shape = (charge.spec, charge.share, charge.cost, charge.intent, times);
-        let known = shapes.iter().rev().take(8).position(|known| *known == shape);
-        let number = known.map(|back| shapes.len() - back).unwrap_or_else(|| {
-            shapes.push(shape);
-            shapes.len()
-        }) as i64;
-        numbers.extend([place as i64 + 1, if is_last { number } else { -number }]);
-    }
-    let mut arguments = Writer::with_capacity(64 * shapes.len() + 3 * numbers.len());
-    arguments.array(shapes.len());
-    for (spec, share, cost, intent, times) in shapes {
-        let intent = match intent {
-            Intent::Peek => -2,
-            Intent::Spend => -1,
-            Intent::Wait(waiting) => waiting as i64,
-        };
-        arguments.array(9).terms(&spec, share).numbers([cost as i64, times.into(), intent]);
-    }
-    arguments.numbers(numbers);
-    arguments
-}
-
-async fn decide(remote: &Remote, jobs: Vec<Job>, timeout: Duration) {
+async fn ask(remote: &Remote, jobs: Vec<Job>, timeout: Duration) -> Answered {
     let Plan { keys, places, arguments } = Plan::new(&jobs);
-    let mut found = match remote.find("check", &keys, arguments.as_bytes(), timeout).await {
+    let found = remote.find("check", &keys, arguments.as_bytes(), timeout).await;
+    Answered { jobs, places, found }
+}
+
+fn reply(Answered { jobs, places, found }: Answered) {
+    let mut found = match found {
         Ok(found) => found,
         Err(error) => {
             return jobs.into_iter().for_each(|job| drop(job.reply.send(Err(error.clone()))));
         }
     };
     let moment = found.header.moment(found.now);
-    let mut uses = vec![0_u32; keys.len()];
+    let mut uses = vec![0_u32; found.cells.len()];
     places.iter().for_each(|place| uses[*place] += 1);
     let mut places = places.as_slice();
     for Job { charges, reply } in jobs {

@@ -10,6 +10,7 @@ mod link;
 mod locate;
 mod script;
 mod source;
+mod steps;
 mod tidy;
 mod url;
 
@@ -207,12 +208,12 @@ impl Shard for RedisShard {
 
     async fn changed(&self) {}
 
-    async fn take_changed(&self) -> Result<Taken, StoreError> {
+    async fn take_changed(&self, rounds: usize) -> Result<Taken, StoreError> {
         let mut pace = Writer::default();
-        pace.array(3).numbers([MAX_TAKEN, MIN_TAKEN, LAZY_ROUNDS].map(|number| number as i64));
-        let (urgent, lazy, more): (Vec<Vec<u8>>, Vec<Vec<u8>>, bool) =
+        pace.array(4).numbers([MAX_TAKEN, MIN_TAKEN, LAZY_ROUNDS, rounds].map(|each| each as i64));
+        let (urgent, lazy, due): (Vec<Vec<u8>>, Vec<Vec<u8>>, usize) =
             self.run("take_changed", &[], &[pace.as_bytes()]).await?;
-        Ok(Taken { keys: Names::keys_of(urgent.iter().chain(&lazy)), more })
+        Ok(Taken::new(Names::keys_of(&urgent), Names::keys_of(&lazy), due))
     }
 
     async fn scan(&self, cursor: u64) -> Result<(Vec<Key>, u64), StoreError> {

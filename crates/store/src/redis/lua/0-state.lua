@@ -16,7 +16,7 @@ local time, current, previous, own, own_previous
 -- The first of those two lines as it was stored, or false once any of it differs. Most cells of a
 -- call start alike, and those fields are then neither read nor written one by one.
 local head = false
--- Whether it is new, or its terms, slot or ledger have changed. A window's expiry depends on nothing
+-- Whether it is new, or its terms, slot, excess or loans have changed. A window's expiry depends on nothing
 -- else, and Redis stores a value sooner if it may keep the expiry that it has.
 local renewed
 

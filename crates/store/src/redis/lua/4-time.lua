@@ -116,8 +116,8 @@ local function expires_at()
   return meter == CALENDAR and window + MAX_SKEW + 3 * kept or ends + kept
 end
 
--- Notes the open cell as the new state of its place, where a check has `added` this much. A negative
--- expiry says that it must outlast a step of the clock: see 8-step.lua.
+-- Notes the open cell as the new state of its place, to which at most this much was `added`. A
+-- negative expiry says that it must outlast a step of the clock: see 8-step.lua.
 local function close(place, change, added)
   cells[place] = to_bytes()
   if change > changes[place] then

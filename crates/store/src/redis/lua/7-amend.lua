@@ -70,7 +70,8 @@ local function amend(place, amendment)
   local applies = covered and amendment[READ_REVISION] == (revision or 0)
   if applies then
     adopt(amendment)
-    renewed, extended, revision, ledger, retired = true, true, (revision or 0) + 1, amendment[LEDGER], ''
+    extended, revision, ledger, retired = true, (revision or 0) + 1, amendment[LEDGER], ''
+    local excess_before = excess
     if amendment[CLEAR] == 1 then
       debt, previous_debt, excess = 0, 0, 0
       if meter == BUCKET then
@@ -87,7 +88,8 @@ local function amend(place, amendment)
       raise_deal(amendment[LEDGER + 1], amendment[LEDGER + 2], amendment[LEDGER + 3])
       loans = amendment[LEDGER + 4]
     end
-    close(place, amendment[AT_ONCE] == 1 and PUBLISH_NOW or STORE, 0)
+    renewed = renewed or share or excess ~= excess_before
+    close(place, amendment[AT_ONCE] == 1 and PUBLISH_NOW or STORE, math.huge)
   end
   return applies and 1 or 0
 end

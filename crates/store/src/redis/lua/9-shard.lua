@@ -135,18 +135,18 @@ elseif operation == 'swap_header' then
 elseif operation == 'set_reachable' then
   return call('SET', REACHABLE, ARGV[4], 'PXAT', format(DIGITS, now + ARGV[5]))
 elseif operation == 'take_changed' then
-  local most, least, rounds = unpack(cmsgpack.unpack(ARGV[4]))
+  local most, least, rounds, at_once = unpack(cmsgpack.unpack(ARGV[4]))
   local marked, draining = call('SCARD', LAZY), call('SCARD', DRAINING)
   local due = max(least, floor((marked + draining) / rounds))
   if draining == 0 and marked > 0 then
     call('RENAME', LAZY, DRAINING)
   end
   local urgent = call('SPOP', URGENT, format(DIGITS, most))
-  local lazy = call('SPOP', DRAINING, format(DIGITS, min(due, most)))
+  local lazy = call('SPOP', DRAINING, format(DIGITS, min(at_once * due, most)))
   if urgent[1] or lazy[1] then
     for index = 1, 3 do
       call('PEXPIRE', KEYS[index], MARKS_LAST)
     end
   end
-  return { urgent, lazy, (#urgent == most or due > most) and 1 or 0 }
+  return { urgent, lazy, due }
 end
