@@ -209,5 +209,7 @@ fn footprint() -> Case {
                 .target(Target::of(name, Measure::RedisBytesPerKey).at_most(170.0));
         }
     }
-    case.by(Method::Footprint).entry(LIMITADOR, Subject::LimitadorRedis, load)
+    case.by(Method::Footprint)
+        .entry("exact, a region", IN_REGIONS, load.clone().with_rule("scope", "exact"))
+        .entry(LIMITADOR, Subject::LimitadorRedis, load)
 }

@@ -25,10 +25,10 @@ impl Key {
         )
     }
 
-    /// The same customer's counter for the calendar period that ends at `end`.
-    pub fn for_period(self, end: Millis) -> Self {
+    /// The key's own for a time, such as the end of a calendar period. Doing it again undoes it.
+    pub fn at(self, time: Millis) -> Self {
         let mut key = self;
-        key.0.iter_mut().rev().zip(end.to_le_bytes()).for_each(|(byte, mask)| *byte ^= mask);
+        key.0.iter_mut().rev().zip(time.to_le_bytes()).for_each(|(byte, mask)| *byte ^= mask);
         key
     }
 }

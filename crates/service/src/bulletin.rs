@@ -57,7 +57,7 @@ impl Override {
     /// Its id from the key of its customer or rule, and that key from its id. Each start has an id
     /// of its own, so that scheduling one override cannot overwrite another.
     pub(crate) fn counterpart(&self, key: Key) -> Key {
-        key.for_period(self.start_ms.unwrap_or(0))
+        key.at(self.start_ms.unwrap_or(0))
     }
 }
 

@@ -185,7 +185,7 @@ impl Limiter {
             |end: &Millis| Some(part.rule.period(request, || end.saturating_sub(1)).ok()??.start);
         let ends = std::iter::successors(Some(spec.window - *window), earlier)
             .take(calendar.periods_remembered());
-        let keys: Vec<_> = ends.map(|end| customer.for_period(end)).collect();
+        let keys: Vec<_> = ends.map(|end| customer.at(end)).collect();
         let cells = self.store.shard(*customer).read(&keys).await.ok()?.cells;
         let (idle, last) =
             cells.into_iter().enumerate().find_map(|(idle, cell)| Some((idle as u64, cell?)))?;

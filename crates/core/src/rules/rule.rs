@@ -290,6 +290,6 @@ impl Claim {
             return Self { customer, key: customer, terms, cost, window: terms.spec.window };
         };
         terms.spec.window = end;
-        Self { customer, key: customer.for_period(end), terms, cost, window: end - start }
+        Self { customer, key: customer.at(end), terms, cost, window: end - start }
     }
 }

@@ -125,14 +125,19 @@ async fn random_operations_leave_both_stores_alike() {
         let meters = [Meter::Fixed, Meter::Counter, Meter::Log, Meter::Bucket, Meter::Calendar];
         let window_of =
             |meter| if meter == Meter::Calendar { START + 100_000 * DAY } else { window };
-        let mut counters = meters
-            .map(|meter| (Key([meter as u8; Key::BYTES]), dice.spec(meter, window_of(meter))));
-        for _ in 0..250 {
+        // Neighbours start on the same terms, which the script then reads only once.
+        let specs = meters.map(|meter| dice.spec(meter, window_of(meter)));
+        let mut counters: [_; 10] =
+            std::array::from_fn(|index| (Key([index as u8; Key::BYTES]), specs[index / 2]));
+        for _ in 0..400 {
             let most = dice.pick(&[0, 1, window / 50, window / 50, window / 3, 3 * window]);
             let now = time.fetch_add(dice.upto(most), Relaxed).max(time.load(Relaxed));
-            let (_, spec) = &mut counters[dice.upto(4) as usize];
             match dice.upto(39) {
-                0..4 => *spec = dice.spec(spec.meter, spec.window),
+                0..4 => {
+                    let first = dice.upto(9) as usize;
+                    let spec = dice.spec(counters[first].1.meter, counters[first].1.window);
+                    counters[first..=first | 1].iter_mut().for_each(|counter| counter.1 = spec);
+                }
                 4 => twin.restart(),
                 5 => {
                     // What has expired must stay so when the clock goes back.
@@ -170,9 +175,9 @@ async fn random_operations_leave_both_stores_alike() {
                 }
                 _ => {
                     let check = |_| {
-                        let (first, more) = (dice.upto(4) as usize, dice.pick(&[0, 0, 0, 1, 2]));
+                        let (first, more) = (dice.upto(9) as usize, dice.pick(&[0, 0, 0, 1, 2]));
                         (first..=first + more)
-                            .map(|index| dice.charge(counters[index % 5]))
+                            .map(|index| dice.charge(counters[index % 10]))
                             .collect()
                     };
                     let checks: Vec<Charges> = (0..4).map(check).collect();
@@ -191,18 +196,84 @@ async fn random_operations_leave_both_stores_alike() {
     );
 }
 
-/// If this fails, what an earlier release stored no longer opens: add a version and a migration.
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// If this or the next fails, what an earlier release stored no longer opens: add a version and a
+/// migration.
 #[tokio::test]
 async fn a_counter_has_these_bytes_in_redis() {
     let server = Server::new("- {name: golden, key: user_id, limit: 100, window: 60}");
     server.at(1500).check(json!({"attributes": {"user_id": "alice"}, "cost": 3})).await;
     let names: Vec<Vec<u8>> = server.twin.redis.query(cmd("KEYS").arg("{w}???????????"));
-    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
     assert_eq!(hex(&names[0]), "7b777dee888e63d5ca095f548b48");
     assert_eq!(
         hex(&server.twin.redis.query::<Vec<u8>>(cmd("GET").arg(&names[0]))),
         "0101 00000000ea60 000000000000 00000064 00000064 03b3d512b1dc 00000003 00000000 00000000 00000000".replace(' ', "")
     );
+}
+
+#[tokio::test]
+async fn a_counter_s_sections_have_these_bytes_in_redis() {
+    let (time, clock) = manual_clock();
+    let twin = Twin::new(&programs()[0], Arc::new(MemoryShard::new(clock, 100)));
+    let (key, header) = (Key::default(), twin.read(&[]).await.unwrap().header);
+    let stored = async |spec: Spec, amount, loans: &[Piece]| {
+        let key = key.at(spec.sharing as u64);
+        let amendment = Amendment {
+            key,
+            spec,
+            share: 50,
+            revision: 0,
+            ceiling: None,
+            ledger: vec![0xaa, 0xbb],
+            clear: false,
+            usage: vec![Usage { kind: UsageKind::Checked, at: START, amount }],
+            max_debt: 200,
+            min_level: 0,
+            deal: Deal::default(),
+            loans: loans.into(),
+            publish: false,
+        };
+        assert_eq!(twin.amend(&header, &[amendment]).await, Ok(vec![true]));
+        let name = [b"{w}".as_slice(), &key.0].concat();
+        hex(&twin.redis.query::<Vec<u8>>(cmd("GET").arg(name))[44..])
+    };
+    time.fetch_add(1500, Relaxed);
+    let (window, limit) = (60_000, 100);
+    let (meter, sharing) = (Meter::Log, Sharing::Global);
+    let log = Spec { meter, sharing, window, limit, capacity: limit, rollover: 9 };
+    assert_eq!(
+        stored(log, 103, &[]).await,
+        "80 00000067 00000000 00000000 0000000d 03b3d512ac00 00000000000067 \
+         83 00000000000009 00000000000000 \
+         84 00000000000000 00000000000000 00000000000003 \
+         85 000000000001 0000 00000002 aabb"
+            .replace(' ', "")
+    );
+    let exact = Spec { meter: Meter::Fixed, sharing: Sharing::Exact, rollover: 0, ..log };
+    assert_eq!(
+        stored(exact, 1, &[Piece { until: START + window, net: -2 }]).await,
+        "81 00000000000032 0000000000000000 000000000000 \
+         82 00000000000000 000000000000 00000000000000 00000000000000 000000000000 \
+         0000000e 03b3d5139660 fffffffffffffffe \
+         85 000000000001 0000 00000002 aabb"
+            .replace(' ', "")
+    );
+}
+
+#[tokio::test]
+async fn a_log_that_was_used_once_is_as_small_as_any_counter() {
+    let server = Server::new("- {name: log, limit: 100, window: 60, algorithm: sliding_log}");
+    let redis = &server.twin.redis;
+    let mut sizes = Vec::new();
+    for time in [1500, 1600, 1700] {
+        server.at(time).check(json!({"cost": 3})).await;
+        let names: Vec<Vec<u8>> = redis.query(cmd("KEYS").arg("{w}???????????"));
+        sizes.push(redis.query::<usize>(cmd("STRLEN").arg(&names[0])));
+    }
+    assert_eq!(sizes, [44, 44 + 17 + 2 * 13, 44 + 17 + 3 * 13]);
 }
 
 #[test]

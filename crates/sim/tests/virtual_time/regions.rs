@@ -27,6 +27,7 @@ struct World {
     services: Vec<Arc<Service>>,
     stores: Vec<Arc<MemoryShard>>,
     wires: Vec<([usize; 2], watch::Sender<Conditions>)>,
+    metrics: Vec<Metrics>,
     clock: Clock,
 }
 
@@ -48,6 +49,7 @@ impl World {
             services: Vec::new(),
             stores: Vec::new(),
             wires: Vec::new(),
+            metrics: (0..3).map(|_| Metrics::default()).collect(),
             clock: clock.clone(),
         };
         let links = local_links(3, 0, |from, to| {
@@ -60,7 +62,7 @@ impl World {
         });
         for (index, mut link) in links.into_iter().enumerate() {
             let regions = Regions::new(SHARES, SHARES[index].0).unwrap();
-            let memory = Arc::new(MemoryShard::new(clock.clone(), 1000));
+            let memory = Arc::new(MemoryShard::new(clock.clone(), 10_000));
             let (store, service) = (
                 Store::new(memory.clone()),
                 Service::new(
@@ -76,7 +78,7 @@ impl World {
                 regions,
                 (index as u64) << 32,
                 watch::channel(Default::default()).1,
-                Metrics::default(),
+                world.metrics[index].clone(),
             );
             world.limiters.push(limiter.clone());
             world.services.push(service);
@@ -146,6 +148,30 @@ async fn regions_add_up_their_counts_through_duplicates_reordering_and_loss() {
         pass(3000).await;
         assert_eq!(world.remaining().await, [40; 3], "{algorithm}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn changes_that_can_wait_go_in_few_frames_and_hold_up_no_urgent_one() {
+    let world = World::new("key: u, limit: 1000, window: 1d").await;
+    let ask = async |region, user: u32, cost: u64| {
+        let body = json!({"attributes": {"u": user}, "cost": cost});
+        world.check(region, body).await.quota.unwrap().remaining
+    };
+    let frames_before = world.metrics[EAST].sent_frames.get();
+    for user in 1..=5120 {
+        ask(EAST, user, 1).await;
+    }
+    pass(105).await;
+    ask(EAST, 0, 900).await;
+    pass(50).await;
+    assert_eq!(ask(WEST, 0, 0).await, 100, "a tick and the link's 35 ms are enough");
+
+    pass(750).await;
+    for user in 1..=5120 {
+        assert_eq!(ask(WEST, user, 0).await, 999);
+    }
+    let frames = world.metrics[EAST].sent_frames.get() - frames_before;
+    assert!((20..=26).contains(&frames), "20 lots, the urgent change and heartbeats: {frames}");
 }
 
 #[tokio::test(start_paused = true)]

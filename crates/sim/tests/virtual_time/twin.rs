@@ -13,9 +13,9 @@ use futures_util::FutureExt;
 use redis::cmd;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
-use weir_core::cell::Amendment;
+use weir_core::cell::{Amendment, Cell};
 use weir_core::replication::Header;
-use weir_core::{Key, Millis, RegionSet};
+use weir_core::{Key, Meter, Millis, RegionSet};
 use weir_store::{
     Board, Charges, Checked, Clock, Health, MAX_STEP, MemoryShard, Pending, RedisOptions,
     RedisShard, Shard, Snapshot, StoreError, Taken,
@@ -96,6 +96,16 @@ pub struct Twin {
     compared: [AtomicU64; 2],
 }
 
+fn must_outlast_a_step(cell: &Cell) -> bool {
+    let used = match cell.spec.meter {
+        Meter::Log => cell.log.sum,
+        Meter::Counter => cell.current + cell.previous,
+        _ => cell.current,
+    };
+    let allowance = cell.rights.as_ref().map_or(cell.spec.capacity, |rights| rights.share);
+    2 * used >= allowance && cell.spec.window <= MAX_STEP
+}
+
 /// Makes the same call of both stores, and returns what both answered.
 macro_rules! both {
     ($twin:expr, $($argument:ident),* => |$shard:ident| $call:expr) => {{
@@ -168,6 +178,11 @@ impl Twin {
                 &self.expires_at(*key),
                 &cell,
             );
+            if let Some(cell) = cell.filter(must_outlast_a_step) {
+                let kept_until =
+                    self.redis.query(cmd("PEXPIRETIME").arg(self.remote.key_name(*key)));
+                self.assert_alike(&(cell.expires_at() + MAX_STEP), &kept_until, &cell);
+            }
         }
     }
 

@@ -79,6 +79,11 @@ impl<'a> Reader<'a> {
         cell.own.incarnation = incarnation;
         cell.own.current.total = self.narrow_or::<7>(is_wide)?;
         cell.own.previous.total = self.narrow_or::<7>(is_wide)?;
+        if meter == Meter::Log && self.0.first() != Some(&LOG) {
+            cell.log.add(cell.time, cell.current, &spec);
+            cell.own.current.offset =
+                if cell.own.current.total > 0 { cell.time % window } else { 0 };
+        }
         while let [tag @ LOG..=u8::MAX, rest @ ..] = self.0 {
             self.0 = rest;
             self.section(*tag, is_wide, &mut cell)?;

@@ -53,8 +53,23 @@ local function read_sections(stored, at)
   end
 end
 
+-- A log needs no section while all of `current` is one record at `time`, as after a key's first use.
+local function imply_log()
+  sum, own_offset, extended = current, own > 0 and time % window or 0, true
+  records = write(RECORD, time, current)
+end
+
+local function is_log_implied()
+  local has_own = own_previous_offset == 0 and own_offset == (own > 0 and time % window or 0)
+  return has_own and #records == RECORD_BYTES and sum == current and read(RECORD, records) == time
+end
+
 local function with_sections(bytes, is_narrow)
+  local is_implied = true
   if records then
+    is_implied = is_log_implied()
+  end
+  if not is_implied then
     bytes = bytes
       .. write(is_narrow and NARROW_LOG or WIDE_LOG, LOG, sum, own_offset, own_previous_offset, #records, records)
   end
@@ -99,6 +114,9 @@ local function open(stored, terms)
     end
     if rest <= #stored then
       read_sections(stored, rest)
+    end
+    if meter == SLIDING_LOG and not records then
+      imply_log()
     end
     renewed = false
   else
