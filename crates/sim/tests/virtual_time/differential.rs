@@ -1,4 +1,4 @@
-//! The Lua script against its twin in Rust, on random operations, and what Redis holds.
+//! The Lua script against its twin in Rust, on random operations.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,14 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use redis::cmd;
-use serde_json::json;
 use weir_core::cell::{Amendment, Ceiling, Charge, Deal, Intent, Piece, Usage, UsageKind};
 use weir_core::replication::{Header, Note};
 use weir_core::{Key, Meter, RegionId, Sharing, Spec};
 use weir_store::{Board, Charges, MemoryShard, Shard, steady_clock};
 
-use crate::server::{DAY, START, Server, manual_clock};
+use crate::server::{DAY, START, manual_clock};
 use crate::twin::{Redis, Twin, in_real_time, programs};
 
 struct Dice(ChaCha8Rng);
@@ -194,86 +192,6 @@ async fn random_operations_leave_both_stores_alike() {
         admitted.iter().chain(&amended).all(|count| *count > 10 * rounds),
         "each outcome is common: {admitted:?} {amended:?}"
     );
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// If this or the next fails, what an earlier release stored no longer opens: add a version and a
-/// migration.
-#[tokio::test]
-async fn a_counter_has_these_bytes_in_redis() {
-    let server = Server::new("- {name: golden, key: user_id, limit: 100, window: 60}");
-    server.at(1500).check(json!({"attributes": {"user_id": "alice"}, "cost": 3})).await;
-    let names: Vec<Vec<u8>> = server.twin.redis.query(cmd("KEYS").arg("{w}???????????"));
-    assert_eq!(hex(&names[0]), "7b777dee888e63d5ca095f548b48");
-    assert_eq!(
-        hex(&server.twin.redis.query::<Vec<u8>>(cmd("GET").arg(&names[0]))),
-        "0101 00000000ea60 000000000000 00000064 00000064 03b3d512b1dc 00000003 00000000 00000000 00000000".replace(' ', "")
-    );
-}
-
-#[tokio::test]
-async fn a_counter_s_sections_have_these_bytes_in_redis() {
-    let (time, clock) = manual_clock();
-    let twin = Twin::new(&programs()[0], Arc::new(MemoryShard::new(clock, 100)));
-    let (key, header) = (Key::default(), twin.read(&[]).await.unwrap().header);
-    let stored = async |spec: Spec, amount, loans: &[Piece]| {
-        let key = key.at(spec.sharing as u64);
-        let amendment = Amendment {
-            key,
-            spec,
-            share: 50,
-            revision: 0,
-            ceiling: None,
-            ledger: vec![0xaa, 0xbb],
-            clear: false,
-            usage: vec![Usage { kind: UsageKind::Checked, at: START, amount }],
-            max_debt: 200,
-            min_level: 0,
-            deal: Deal::default(),
-            loans: loans.into(),
-            publish: false,
-        };
-        assert_eq!(twin.amend(&header, &[amendment]).await, Ok(vec![true]));
-        let name = [b"{w}".as_slice(), &key.0].concat();
-        hex(&twin.redis.query::<Vec<u8>>(cmd("GET").arg(name))[44..])
-    };
-    time.fetch_add(1500, Relaxed);
-    let (window, limit) = (60_000, 100);
-    let (meter, sharing) = (Meter::Log, Sharing::Global);
-    let log = Spec { meter, sharing, window, limit, capacity: limit, rollover: 9 };
-    assert_eq!(
-        stored(log, 103, &[]).await,
-        "80 00000067 00000000 00000000 0000000d 03b3d512ac00 00000000000067 \
-         83 00000000000009 00000000000000 \
-         84 00000000000000 00000000000000 00000000000003 \
-         85 000000000001 0000 00000002 aabb"
-            .replace(' ', "")
-    );
-    let exact = Spec { meter: Meter::Fixed, sharing: Sharing::Exact, rollover: 0, ..log };
-    assert_eq!(
-        stored(exact, 1, &[Piece { until: START + window, net: -2 }]).await,
-        "81 00000000000032 0000000000000000 000000000000 \
-         82 00000000000000 000000000000 00000000000000 00000000000000 000000000000 \
-         0000000e 03b3d5139660 fffffffffffffffe \
-         85 000000000001 0000 00000002 aabb"
-            .replace(' ', "")
-    );
-}
-
-#[tokio::test]
-async fn a_log_that_was_used_once_is_as_small_as_any_counter() {
-    let server = Server::new("- {name: log, limit: 100, window: 60, algorithm: sliding_log}");
-    let redis = &server.twin.redis;
-    let mut sizes = Vec::new();
-    for time in [1500, 1600, 1700] {
-        server.at(time).check(json!({"cost": 3})).await;
-        let names: Vec<Vec<u8>> = redis.query(cmd("KEYS").arg("{w}???????????"));
-        sizes.push(redis.query::<usize>(cmd("STRLEN").arg(&names[0])));
-    }
-    assert_eq!(sizes, [44, 44 + 17 + 2 * 13, 44 + 17 + 3 * 13]);
 }
 
 #[test]

@@ -9,4 +9,5 @@ mod differential;
 mod regions;
 mod schedules;
 mod server;
+mod stored;
 mod twin;
