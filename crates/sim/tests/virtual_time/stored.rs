@@ -101,12 +101,15 @@ async fn a_log_that_was_used_once_is_as_small_as_any_counter() {
 }
 
 #[tokio::test]
-async fn a_window_lives_longer_as_its_excess_grows() {
+async fn an_unused_window_lives_longer_as_the_last_one_s_excess_grows() {
     let twin = Twin::new(&programs()[0], Arc::new(MemoryShard::new(manual_clock().1, 100)));
     let (key, header) = (Key::default(), twin.read(&[]).await.unwrap().header);
-    for (revision, lives) in [(0, 120_000), (1, 180_000)] {
+    for (revision, amount, lives) in [(0, 100, 120_000), (1, 200, 180_000)] {
         let spec = per_minute(Meter::Fixed, Sharing::Global);
-        twin.amend(&header, &[Amendment { revision, ..merging(key, spec, 100) }]).await.unwrap();
+        let usage = vec![Usage { kind: UsageKind::Checked, at: START - 1, amount }];
+        twin.amend(&header, &[Amendment { revision, usage, ..merging(key, spec, 0) }])
+            .await
+            .unwrap();
         let cell = twin.read(&[key]).await.unwrap().cells.remove(0).unwrap();
         assert_eq!(cell.expires_at(), START + lives);
     }
