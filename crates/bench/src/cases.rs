@@ -74,6 +74,8 @@ impl Case {
             .entry(LIMITADOR, Subject::LimitadorRedis, load.clone())
             .entry(CACHED, Subject::LimitadorCached, load)
             .target(speed(MAIN).over(LIMITADOR).at_least(times))
+            .target(speed(HYPER).over(LIMITADOR))
+            .target(speed(MAIN).over(HYPER))
     }
 
     fn plain(self) -> Self {
@@ -114,8 +116,7 @@ fn against_peers() -> Vec<Case> {
         Case::new("many", "10,000 keys on Redis")
             .against_limitador(Workload::plain(), 2.5)
             .target(Target::of(MAIN, Measure::CpuUs).over(LIMITADOR).at_most(1.0 / 3.0))
-            .target(speed(MAIN).over(CACHED).at_least(1.3))
-            .target(speed(MAIN).over(HYPER)),
+            .target(speed(MAIN).over(CACHED).at_least(1.3)),
         Case::new("hot", "One key on Redis")
             .against_limitador(Workload::sized(1, 1_000_000_000), 3.0),
         Case::new("flood", "10,000 keys on Redis, all denied")
