@@ -83,7 +83,9 @@ fn ratio(top: (&Row, Measure), bottom: (&Row, Measure)) -> Option<f64> {
 
 /// `None` when a contestant that it needs was not given.
 fn against_target(rows: &[Row], build: &str, target: &Target) -> Option<Comparison> {
-    let row = find(rows, build, target.entry)?;
+    // A figure that is not Weir's is the same for both builds, and is shown once.
+    let row =
+        find(rows, build, target.entry).filter(|row| row.build == build || build == BUILDS[0])?;
     let figure = format!("{}: {}", target.measure.heading(), row.name());
     let (what, value) = match target.over {
         None => (figure, median(values(row, target.measure))?),
@@ -106,7 +108,8 @@ fn between_builds(rows: &[Row], targets: &[Target]) -> impl Iterator<Item = Comp
     let figures: BTreeSet<_> =
         targets.iter().map(|target| (target.entry, target.measure)).collect();
     figures.into_iter().filter_map(|(entry, measure)| {
-        let (first, second) = (find(rows, BUILDS[0], entry)?, find(rows, BUILDS[1], entry)?);
+        let of = |build| rows.iter().find(|row| (row.build, row.entry) == (build, entry));
+        let (first, second) = (of(BUILDS[0])?, of(BUILDS[1])?);
         let what = format!("{}: {} ÷ {}", measure.heading(), second.name(), first.name());
         let value = ratio((second, measure), (first, measure))?;
         Some(Comparison { what, value, target: None, met: None })

@@ -17,8 +17,8 @@ use crate::{Metrics, Outlet, Replicator};
 const RESEND_PAUSE: Duration = Duration::from_millis(200);
 /// Redis forgets which keys have changed when nobody has taken any for twice this long.
 const MARKS_ARE_SAFE: Millis = 30_000;
-/// Changes that can wait go out in lots of this many rounds. Each frame costs Kafka and the peers
-/// about as much as fifty counters in it.
+/// Changes that can wait go out in lots of this many rounds. A small frame costs Kafka and the
+/// peers more than the counters in it do.
 const ROUNDS_AT_ONCE: usize = 4;
 
 /// Sends frames in order, each until the link has taken it. Meanwhile changes wait in the store,

@@ -71,7 +71,7 @@ pub async fn run(remote: Arc<Remote>, mut queue: mpsc::Receiver<Job>, timeout: D
         {
             next.add(job);
         }
-        // A call costs as much as ten checks. A second one in flight hides the way to a distant
+        // A call costs as much as several checks. A second one in flight hides the way to a distant
         // Redis, but ever smaller ones would only use up the processor.
         let least = if in_flight.is_empty() { 1 } else { last_size };
         if in_flight.len() < MAX_IN_FLIGHT && next.charges >= least {

@@ -2,7 +2,7 @@
 //!
 //! Redis runs a script from its top for each call, so Lua would make every function anew, and each
 //! would fetch every constant and every field of the open cell through a link. Flat, all of those
-//! are registers, and a check costs Redis about half as much.
+//! are registers.
 //!
 //! This reads only the plain style of our own files, which `lua/0-state.lua` states. A use that it
 //! cannot replace panics, and so fails every test that talks to Redis.
