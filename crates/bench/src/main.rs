@@ -36,6 +36,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Contestants take turns. A figure is the median over the rounds, and a ratio is the median of
 /// each round's ratio, because machines drift. A wrong answer fails the run; a missed target does
 /// not. Set WEIR_BINARY to measure a built weir; otherwise the release binary is built first.
+///
+/// `scripts/bench client` measures the Rust client instead.
 #[derive(Parser)]
 #[command(name = "scripts/bench", bin_name = "scripts/bench")]
 pub struct Args {

@@ -15,13 +15,14 @@ const MAX_DENIALS: usize = 262_144;
 const EXACT_NOTICE: Millis = 2000;
 
 /// Denials that are sure to be repeated, so that a flood costs the store almost nothing.
+///
+/// Only those of a cost of 1 are: a larger cost may be denied with something left, and any server
+/// can change how much.
 #[derive(Default)]
 pub struct Denials(Stripes<Known>);
 
 struct Known {
     spec: Spec,
-    cost: u64,
-    remaining: u64,
     retry_at: Instant,
     asked_at: Instant,
     /// A client that is denied once is no flood, and goes on seeing the store's own answers.
@@ -35,13 +36,10 @@ impl Denials {
         let now = Instant::now();
         let retry =
             known.retry_at.checked_duration_since(now)?.as_micros().div_ceil(1000) as Millis;
-        let holds = (known.spec, known.cost) == (part.claim.terms.spec, part.cost())
+        let holds = (known.spec, 1) == (part.claim.terms.spec, part.cost())
             && now < known.asked_at + REMEMBERED
             && retry > 1;
-        holds.then(|| Standing {
-            remaining: known.remaining,
-            ..Standing::denied(Reason::OverLimit, Some(retry))
-        })
+        holds.then(|| Standing::denied(Reason::OverLimit, Some(retry)))
     }
 
     pub fn note(&self, part: &Part, standing: &Standing) {
@@ -49,24 +47,14 @@ impl Denials {
         let Some(Denial { reason: Reason::OverLimit, retry: Some(retry) }) = standing.denial else {
             return;
         };
-        if spec.sharing == Sharing::Exact && retry < EXACT_NOTICE {
+        if part.cost() > 1 || spec.sharing == Sharing::Exact && retry < EXACT_NOTICE {
             return;
         }
         let (mut denials, now) = (self.0.of(key), Instant::now());
         let repeated = denials.contains_key(&key);
         if repeated || denials.len() < MAX_DENIALS / STRIPES {
             let retry_at = now + Duration::from_millis(retry);
-            denials.insert(
-                key,
-                Known {
-                    spec,
-                    cost: part.cost(),
-                    remaining: standing.remaining,
-                    retry_at,
-                    asked_at: now,
-                    repeated,
-                },
-            );
+            denials.insert(key, Known { spec, retry_at, asked_at: now, repeated });
         }
     }
 

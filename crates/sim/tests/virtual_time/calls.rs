@@ -170,3 +170,18 @@ async fn a_batch_with_a_bad_check_charges_nothing() {
     }
     assert_eq!(server.remaining(sized("0")).await, 100);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_is_denied_from_memory_but_never_with_a_stale_remainder() {
+    let mut server = Server::new("- {limit: 7, window: 30d}");
+    server.limiter = server.limiter.clone().remembering_denials();
+    let mut left = Vec::new();
+    for cost in [4, 5, 5, 5, 3, 5, 1, 1] {
+        left.push(server.check(json!({"cost": cost})).await.quota.unwrap().remaining);
+    }
+    assert_eq!(left, [3, 3, 3, 3, 0, 0, 0, 0]);
+
+    let calls = server.twin.agreements();
+    assert_eq!(server.passes(100, json!({})).await, 0);
+    assert_eq!(server.twin.agreements(), calls, "the store is not asked");
+}
